@@ -1,0 +1,101 @@
+// Package observe is the read-only window through which checkers see a node.
+//
+// A node reports facts, never reasons, so that a checker shares no decision
+// with the code that it judges. Calls are made with the node's locks held: an
+// Observer does not call back, and copies the slices that it keeps.
+package observe
+
+// An Observer hears what one run of one node does.
+type Observer interface {
+	// MetadataApplied reports the node's view after a committed change or a
+	// snapshot. After a restart it starts again from an earlier index.
+	MetadataApplied(m Metadata)
+	// ControllerActive reports that the node began or ceased to act as the
+	// controller of the given term.
+	ControllerActive(term uint64, active bool)
+
+	// LogOpened gives every batch that the log holds after recovery.
+	LogOpened(p PartitionID, logStart, logEnd int64, batches []byte)
+	// LogAppended gives whole batches just written, with their final offsets.
+	LogAppended(p PartitionID, batches []byte)
+	// LogTruncated reports that the records from logEnd on are gone.
+	LogTruncated(p PartitionID, logEnd int64)
+	// LogReset reports that the log was emptied and goes on from logStart.
+	LogReset(p PartitionID, logStart int64)
+	// LogClosed reports that the replica was deleted or went offline.
+	LogClosed(p PartitionID, deleted bool)
+
+	// FetchReceived reports a follower's fetch as it reaches a leader, before
+	// the leader judges it.
+	FetchReceived(p PartitionID, f FollowerFetch)
+	// ReplicaChanged follows every step that may have changed the replica's
+	// role, marks or ISR. It may repeat the previous state.
+	ReplicaChanged(p PartitionID, r Replica)
+}
+
+// A PartitionID names a partition. A topic that is deleted and created again
+// has another TopicID.
+type PartitionID struct {
+	Topic   string
+	TopicID [16]byte
+	Index   int32
+}
+
+// Metadata is one node's view of the cluster at an index of the metadata log.
+type Metadata struct {
+	Index      uint64
+	Brokers    []Broker    // by id
+	Partitions []Partition // by topic name, then index
+}
+
+// A Broker is a registration.
+type Broker struct {
+	ID           int32
+	Epoch        int64 // the index of the entry that registered it
+	Fenced       bool
+	ShuttingDown bool
+}
+
+// A Partition is the controller's decision about one partition.
+type Partition struct {
+	ID                               PartitionID
+	Replicas, ISR, ELR, LastKnownELR []int32
+	HasLeader                        bool
+	Leader                           int32
+	LeaderEpoch, PartitionEpoch      int32
+	MinISR                           int      // already capped by the replication factor
+	Election                         Election // how the latest leader was chosen
+}
+
+// An Election is a way to choose a leader.
+type Election string
+
+// The kinds of election.
+const (
+	ElectionInitial  Election = "initial"
+	ElectionISR      Election = "isr"
+	ElectionELR      Election = "elr"
+	ElectionRecovery Election = "recovery"
+	ElectionUnclean  Election = "unclean"
+)
+
+// A FollowerFetch is what a follower claims about itself.
+type FollowerFetch struct {
+	Broker           int32
+	BrokerEpoch      int64
+	LeaderEpoch      int32
+	Offset           int64
+	LastFetchedEpoch int32 // -1 for an empty log
+}
+
+// A Replica is one broker's own belief about a partition.
+type Replica struct {
+	Leads                                                  bool
+	LeaderEpoch, PartitionEpoch                            int32
+	LogStart, LastStable, HighWatermark, LogEnd, SyncedEnd int64
+	// The rest is set on a leader only. MaximalISR adds to ISR the members that
+	// the leader still counts because a proposal is open.
+	ISR, MaximalISR []int32
+	ProposedISR     []int32 // nil without an open proposal
+	MinISR          int
+}
