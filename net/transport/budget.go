@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	// stalledAfter is how long a frame may hold memory that others wait for.
+	stalledAfter  = 2 * time.Second
+	budgetBackoff = 20 * time.Millisecond
+)
+
+// A budget bounds the memory of half-received frames. When it is used up, new
+// frames wait, and the oldest stalled one loses its connection: a sender that
+// stops halfway costs only itself, and waiters cannot block each other forever.
+type budget struct {
+	mu      sync.Mutex
+	free    int64
+	holders map[*conn]holding
+}
+
+type holding struct {
+	bytes int64
+	since time.Time
+}
+
+func newBudget(bytes int64) *budget { return &budget{free: bytes, holders: map[*conn]holding{}} }
+
+// set changes what c holds. It returns when that fits, or when c has ended.
+func (b *budget) set(c *conn, bytes int64) {
+	for {
+		done, stalled := b.try(c, bytes)
+		if done || c.ctx.Err() != nil {
+			return
+		}
+		if stalled != nil {
+			stalled.fail(fmt.Errorf("%w: it stayed unfinished while other requests waited for memory", ErrBadFrame))
+		}
+		time.Sleep(budgetBackoff)
+	}
+}
+
+func (b *budget) try(c *conn, bytes int64) (done bool, stalled *conn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	own, holds := b.holders[c]
+	// A lone frame always fits, or a small budget would refuse it forever.
+	alone := len(b.holders) == 0 || holds && len(b.holders) == 1
+	if more := bytes - own.bytes; more <= max(b.free, 0) || alone {
+		b.free -= more
+		if bytes == 0 {
+			delete(b.holders, c)
+			return true, nil
+		}
+		if !holds {
+			own.since = time.Now()
+		}
+		b.holders[c] = holding{bytes, own.since}
+		return true, nil
+	}
+	oldest := time.Now().Add(-stalledAfter)
+	for other, h := range b.holders {
+		if other != c && h.since.Before(oldest) {
+			stalled, oldest = other, h.since
+		}
+	}
+	return false, stalled
+}

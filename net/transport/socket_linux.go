@@ -1,0 +1,149 @@
+package transport
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kbench/kbench/internal/env"
+)
+
+// maxVectors bounds the chunks of one sendmsg.
+const maxVectors = 256
+
+// A socket makes the system calls of one connection. Its callbacks and their
+// arguments are fields, so that a read or a write allocates nothing.
+//
+// Reads and writes of memory cannot block on a non-blocking socket, so they
+// skip the scheduler, which would otherwise hand the processor to another
+// thread during every large copy. Sendfile may wait for the disk, and does not.
+type socket struct {
+	raw      syscall.RawConn
+	sendfile *atomic.Int64
+
+	onReadable func(fd uintptr) bool
+	reader     *reader
+	readBytes  int
+	readErr    error
+
+	onWritable func(fd uintptr) bool
+	flight     *flight
+	mayWait    bool
+	writeErr   error
+	vectors    []unix.Iovec
+}
+
+func newSocket(tcp *net.TCPConn, sendfile *atomic.Int64) (*socket, error) {
+	raw, err := tcp.SyscallConn()
+	s := &socket{raw: raw, sendfile: sendfile}
+	s.onReadable, s.onWritable = s.tryRead, s.tryWrite
+	return s, err
+}
+
+// read waits for bytes and reads them into r's space.
+func (s *socket) read(r *reader) (int, error) {
+	s.reader = r
+	if err := s.raw.Read(s.onReadable); err != nil {
+		return 0, err
+	}
+	return s.readBytes, s.readErr
+}
+
+func (s *socket) tryRead(fd uintptr) bool {
+	p := s.reader.space()
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	s.readBytes, s.readErr = 0, nil
+	switch {
+	case errno == unix.EAGAIN:
+		s.reader.rest()
+		return false
+	case errno == unix.EINTR:
+	case errno != 0:
+		s.readErr = os.NewSyscallError("recvfrom", errno)
+	case n == 0:
+		s.readErr = io.EOF
+	default:
+		s.readBytes = int(n)
+	}
+	return true
+}
+
+// write writes the whole flight, or fails with errWouldBlock if it may not wait.
+func (s *socket) write(f *flight, mayWait bool) error {
+	s.flight, s.mayWait = f, mayWait
+	if err := s.raw.Write(s.onWritable); err != nil {
+		return err
+	}
+	return s.writeErr
+}
+
+func (s *socket) tryWrite(fd uintptr) bool {
+	s.writeErr = nil
+	for rest := s.flight.rest(); len(rest) > 0; rest = s.flight.rest() {
+		var n int
+		var err error
+		if rest[0].File != nil {
+			n, err = s.sendRange(fd, rest[0])
+		} else {
+			n, err = s.sendBytes(fd, rest)
+		}
+		switch {
+		case err == nil:
+			s.flight.advance(int64(n))
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.EAGAIN):
+			s.writeErr = errWouldBlock
+			return !s.mayWait
+		default:
+			s.writeErr = os.NewSyscallError("send", err)
+			return true
+		}
+	}
+	return true
+}
+
+// sendBytes writes the leading chunks that are in memory. If a file range
+// follows, MSG_MORE lets the header share its packet.
+func (s *socket) sendBytes(fd uintptr, chunks []env.Chunk) (int, error) {
+	flags := unix.MSG_NOSIGNAL
+	s.vectors = s.vectors[:0]
+	for _, c := range chunks[:min(len(chunks), maxVectors)] {
+		if c.File != nil {
+			flags |= unix.MSG_MORE
+			break
+		}
+		v := unix.Iovec{Base: unsafe.SliceData(c.Bytes)}
+		v.SetLen(len(c.Bytes))
+		s.vectors = append(s.vectors, v)
+	}
+	defer clear(s.vectors)
+	message := unix.Msghdr{Iov: &s.vectors[0]}
+	message.SetIovlen(len(s.vectors))
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&message)), uintptr(flags))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func (s *socket) sendRange(fd uintptr, c env.Chunk) (int, error) {
+	file, ok := c.File.Descriptor()
+	if !ok {
+		return 0, errors.New("the file to send has no descriptor")
+	}
+	n, err := unix.Sendfile(int(fd), int(file), &c.Pos, int(c.Len))
+	if err != nil {
+		return 0, err
+	}
+	if n == 0 {
+		return 0, io.ErrUnexpectedEOF // the file was truncated under the range
+	}
+	s.sendfile.Add(int64(n))
+	return n, nil
+}

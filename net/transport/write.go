@@ -1,0 +1,103 @@
+package transport
+
+import (
+	"errors"
+	"net"
+
+	"github.com/kbench/kbench/internal/env"
+)
+
+// errWouldBlock is a full socket's answer to a write that may not wait.
+var errWouldBlock = errors.New("the socket is full")
+
+// A flight is the chunks that are being written.
+type flight struct {
+	chunks  []env.Chunk
+	next    int   // the first chunk that is not wholly written
+	written int64 // bytes since the count was last taken
+}
+
+func (f *flight) rest() []env.Chunk { return f.chunks[f.next:] }
+
+// advance notes that n more bytes are written, and releases the chunks that
+// this completes, empty ones included.
+func (f *flight) advance(n int64) {
+	f.written += n
+	for ; f.next < len(f.chunks); f.next++ {
+		c := &f.chunks[f.next]
+		if n < c.Size() {
+			if c.File != nil {
+				c.Pos, c.Len = c.Pos+n, c.Len-n
+			} else {
+				c.Bytes = c.Bytes[n:]
+			}
+			return
+		}
+		n -= c.Size()
+		c.Release()
+		*c = env.Chunk{}
+	}
+}
+
+func (c *conn) Send(chunks ...env.Chunk) {
+	c.mu.Lock()
+	c.queue = append(c.queue, chunks...)
+	for i := range chunks {
+		c.queued += chunks[i].Size()
+	}
+	switch {
+	case c.writing:
+	case c.err != nil:
+		c.dropQueue()
+	case c.socket != nil:
+		c.writing = true
+		c.flushAndUnlock(false)
+		return
+	}
+	c.mu.Unlock()
+}
+
+// flushAndUnlock writes until the queue is empty. If it may not wait, it passes
+// that duty to a new goroutine when the socket fills up. The caller has set
+// writing.
+func (c *conn) flushAndUnlock(mayWait bool) {
+	defer c.mu.Unlock()
+	for c.err == nil && len(c.flight.rest())+len(c.queue) > 0 {
+		if len(c.flight.rest()) == 0 {
+			c.flight.chunks, c.queue, c.flight.next = c.queue, c.flight.chunks[:0], 0
+		}
+		c.mu.Unlock()
+		c.flight.advance(0)
+		err := c.socket.write(&c.flight, mayWait)
+		c.active.Store(true)
+		c.mu.Lock()
+		c.queued, c.flight.written = c.queued-c.flight.written, 0
+		c.changed.Signal()
+		if errors.Is(err, errWouldBlock) {
+			go func() {
+				c.mu.Lock()
+				c.flushAndUnlock(true)
+			}()
+			return
+		}
+		if err != nil {
+			c.failLocked(err)
+		}
+	}
+	c.writing = false
+	if c.err != nil {
+		c.dropQueue()
+	} else if c.closing {
+		c.failLocked(net.ErrClosed)
+	}
+}
+
+// dropQueue releases what will never be written, in order. Nobody is writing.
+func (c *conn) dropQueue() {
+	for _, chunks := range [][]env.Chunk{c.flight.rest(), c.queue} {
+		for _, chunk := range chunks {
+			chunk.Release()
+		}
+	}
+	c.flight, c.queue, c.queued = flight{}, nil, 0
+}

@@ -1,0 +1,124 @@
+// Package wire puts Kafka's frames and headers around the message bodies of
+// kmsg, and encodes by hand the two messages that carry records, so that those
+// are never copied.
+//
+// A frame passed in has no length prefix; a frame returned has one.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const lengthBytes = 4
+
+var errShortHeader = errors.New("the frame ends inside its header")
+
+// AppendRequestHeader appends room for a length, which the caller fills in, and
+// a request header.
+func AppendRequestHeader(dst []byte, key, version int16, flexible bool, correlationID int32, clientID string) []byte {
+	dst = append(dst, 0, 0, 0, 0)
+	dst = kbin.AppendInt16(dst, key)
+	dst = kbin.AppendInt16(dst, version)
+	dst = kbin.AppendInt32(dst, correlationID)
+	dst = kbin.AppendString(dst, clientID) // never compact, at any version
+	if flexible {
+		dst = append(dst, 0)
+	}
+	return dst
+}
+
+// AppendRequest appends req as a whole frame.
+func AppendRequest(dst []byte, req kmsg.Request, correlationID int32, clientID string) []byte {
+	start := len(dst)
+	dst = AppendRequestHeader(dst, req.Key(), req.GetVersion(), req.IsFlexible(), correlationID, clientID)
+	return sealFrame(req.AppendTo(dst), start)
+}
+
+// AppendResponse appends resp as a whole frame.
+func AppendResponse(dst []byte, resp kmsg.Response, correlationID int32) []byte {
+	start := len(dst)
+	dst = appendResponseHeader(dst, correlationID, hasResponseTags(resp.Key(), resp.IsFlexible()))
+	return sealFrame(resp.AppendTo(dst), start)
+}
+
+func appendResponseHeader(dst []byte, correlationID int32, tags bool) []byte {
+	dst = kbin.AppendInt32(append(dst, 0, 0, 0, 0), correlationID)
+	if tags {
+		dst = append(dst, 0)
+	}
+	return dst
+}
+
+// hasResponseTags excepts ApiVersions, whose header a client must be able to
+// read before it knows which versions the broker speaks.
+func hasResponseTags(key int16, flexible bool) bool {
+	return flexible && key != kmsg.ApiVersions.Int16()
+}
+
+func sealFrame(dst []byte, start int) []byte {
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-lengthBytes))
+	return dst
+}
+
+// ResponseBody splits the response to a request with the given key.
+func ResponseBody(frame []byte, key int16, flexible bool) (correlationID int32, body []byte, err error) {
+	r := kbin.Reader{Src: frame}
+	correlationID = r.Int32()
+	if hasResponseTags(key, flexible) {
+		skipTags(&r)
+	}
+	if !r.Ok() {
+		return 0, nil, errShortHeader
+	}
+	return correlationID, r.Src, nil
+}
+
+// A RequestHeader is the start of a request frame. It refers to the frame.
+type RequestHeader struct {
+	Key, Version  int16
+	CorrelationID int32
+	ClientID      []byte
+	rest          []byte
+}
+
+// ParseRequestHeader reads the part of a header that all versions share.
+func ParseRequestHeader(frame []byte) (RequestHeader, error) {
+	r := kbin.Reader{Src: frame}
+	h := RequestHeader{Key: r.Int16(), Version: r.Int16(), CorrelationID: r.Int32()}
+	if n := r.Int16(); n > 0 {
+		h.ClientID = r.Span(int(n))
+	}
+	if !r.Ok() {
+		return RequestHeader{}, errShortHeader
+	}
+	h.rest = r.Src
+	return h, nil
+}
+
+// Decode reads the body into req, whose byte slices then refer to the frame.
+func (h RequestHeader) Decode(req kmsg.Request) error {
+	req.SetVersion(h.Version)
+	r := kbin.Reader{Src: h.rest}
+	if req.IsFlexible() {
+		skipTags(&r)
+	}
+	if !r.Ok() {
+		return errShortHeader
+	}
+	if err := req.ReadFrom(r.Src); err != nil {
+		return fmt.Errorf("malformed %s request, version %d", kmsg.NameForKey(h.Key), h.Version)
+	}
+	return nil
+}
+
+func skipTags(r *kbin.Reader) {
+	for n := r.Uvarint(); n > 0 && r.Ok(); n-- {
+		r.Uvarint()
+		r.Span(int(r.Uvarint()))
+	}
+}

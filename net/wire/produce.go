@@ -1,0 +1,63 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
+
+const (
+	produceFlexibleFrom = 9
+	produceTopicIDFrom  = 13
+	// maxProduceEntries bounds the topics, and the partitions, of one request.
+	maxProduceEntries = 100_000
+)
+
+// A Produce is a decoded Produce request, version 3 or later. It refers to its
+// frame, and decoding into a used one allocates nothing.
+type Produce struct {
+	Acks      int16
+	TimeoutMs int32
+	Parts     []ProducePart
+}
+
+// A ProducePart is the records for one partition.
+type ProducePart struct {
+	Topic     []byte   // before version 13
+	TopicID   [16]byte // from version 13
+	Partition int32
+	Records   []byte
+}
+
+// DecodeProduce reads the body of a Produce request into p.
+func (h RequestHeader) DecodeProduce(p *Produce) error {
+	d := dialect{h.Version >= produceFlexibleFrom}
+	r := kbin.Reader{Src: h.rest}
+	d.skipTags(&r)
+	d.text(&r) // the transactional id; each batch says whether it is transactional
+	p.Acks, p.TimeoutMs, p.Parts = r.Int16(), r.Int32(), p.Parts[:0]
+	topics := d.arrayLen(&r)
+	for ; topics > 0 && r.Ok(); topics-- {
+		var part ProducePart
+		if h.Version >= produceTopicIDFrom {
+			part.TopicID = r.Uuid()
+		} else {
+			part.Topic = d.text(&r)
+		}
+		partitions := d.arrayLen(&r)
+		if topics > maxProduceEntries || len(p.Parts)+partitions > maxProduceEntries {
+			return fmt.Errorf("a Produce request names more than %d topics or partitions", maxProduceEntries)
+		}
+		for ; partitions > 0 && r.Ok(); partitions-- {
+			part.Partition, part.Records = r.Int32(), d.bytes(&r)
+			d.skipTags(&r)
+			p.Parts = append(p.Parts, part)
+		}
+		d.skipTags(&r)
+	}
+	d.skipTags(&r)
+	if !r.Ok() {
+		return fmt.Errorf("malformed Produce request, version %d", h.Version)
+	}
+	return nil
+}
