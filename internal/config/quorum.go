@@ -1,0 +1,103 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Voter is a controller and the address of its controller listener.
+type Voter struct {
+	ID      int32
+	Address string
+}
+
+func (s *Server) isOwnQuorum() bool { return len(s.Voters) == 1 && s.Voters[0].ID == s.NodeID }
+
+func (s *Server) settleQuorum() (err error) {
+	if s.Voters, err = parseVoters(s.setting("controller.quorum.voters").list); err != nil {
+		return err
+	}
+	if len(s.Voters) == 0 {
+		if err := s.settleBootstrap(); err != nil {
+			return err
+		}
+	}
+	votes := slices.ContainsFunc(s.Voters, func(v Voter) bool { return v.ID == s.NodeID })
+	_, listens := findListener(s.Listeners, s.ControllerListener)
+	switch {
+	case votes && !s.IsController:
+		return fmt.Errorf("controller.quorum.voters: node %d is a voter, but process.roles does not include controller", s.NodeID)
+	case s.IsController && len(s.Voters) > 0 && !votes:
+		return fmt.Errorf("controller.quorum.voters: node %d is not a voter; add it, or set process.roles=broker", s.NodeID)
+	case s.IsController && !listens && (!s.IsBroker || !s.isOwnQuorum()):
+		return errors.New("controller.listener.names must name one of the listeners, so that other nodes can reach this controller")
+	}
+	return nil
+}
+
+func parseVoters(items []string) ([]Voter, error) {
+	var voters []Voter
+	for _, item := range items {
+		digits, address, _ := strings.Cut(item, "@")
+		id, err := strconv.ParseUint(digits, 10, 31)
+		if host, _, ok := splitAddress(address); err != nil || !ok || host == "" {
+			return nil, fmt.Errorf("controller.quorum.voters: %q is not of the form id@host:port", item)
+		}
+		if slices.ContainsFunc(voters, func(v Voter) bool { return v.ID == int32(id) }) {
+			return nil, fmt.Errorf("controller.quorum.voters: node %d is listed twice", id)
+		}
+		voters = append(voters, Voter{int32(id), address})
+	}
+	slices.SortFunc(voters, func(a, b Voter) int { return cmp.Compare(a.ID, b.ID) })
+	return voters, nil
+}
+
+func (s *Server) settleBootstrap() error {
+	addresses := s.setting("controller.quorum.bootstrap.servers").list
+	others := false
+	for _, address := range addresses {
+		host, port, ok := splitAddress(address)
+		if !ok || host == "" {
+			return fmt.Errorf("controller.quorum.bootstrap.servers: %q is not of the form host:port", address)
+		}
+		others = others || !s.isOwnController(host, port)
+	}
+	switch {
+	case others:
+		s.BootstrapControllers = addresses
+	case !s.IsController:
+		return errors.New("a node that is only a broker needs controller.quorum.voters or controller.quorum.bootstrap.servers")
+	default:
+		s.Voters = []Voter{{ID: s.NodeID}}
+	}
+	return nil
+}
+
+// isOwnController reports whether an address is plainly this node's controller
+// listener. It looks up no name: taking another node for this one would start a
+// second cluster, so any doubt counts as no.
+func (s *Server) isOwnController(host string, port int) bool {
+	own, ok := findListener(s.Listeners, s.ControllerListener)
+	if !ok {
+		return false
+	}
+	advertised, _ := s.parseListeners("advertised.listeners")
+	if a, ok := findListener(advertised, own.Name); ok && a.Port == port && strings.EqualFold(a.Host, host) {
+		return true
+	}
+	if own.Port != port {
+		return false
+	}
+	ip, err := netip.ParseAddr(own.Host)
+	everywhere := own.Host == "" || err == nil && ip.IsUnspecified()
+	return strings.EqualFold(own.Host, host) || isLocalhost(host) && (everywhere || isLocalhost(own.Host))
+}
+
+func isLocalhost(host string) bool {
+	return strings.EqualFold(host, "localhost") || host == "127.0.0.1" || host == "::1"
+}
