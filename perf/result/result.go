@@ -89,6 +89,8 @@ type Metric struct {
 	Better Direction `json:"better"`
 	// Exact metrics are in Round.Counters and do not vary between runs of one build.
 	Exact bool `json:"exact,omitempty"`
+	// Detail metrics are left out of short tables.
+	Detail bool `json:"detail,omitempty"`
 }
 
 // A Round is one sample of a case. It may lack metrics that its contestant

@@ -1,0 +1,19 @@
+// Package host asks the operating system about the machine and its processes,
+// and evens out its state between measurements. Only Linux answers in full;
+// elsewhere the figures are absent from results.
+package host
+
+import "time"
+
+// Facts describe the machine. Unknown ones are empty.
+type Facts struct {
+	Kernel, CPU string
+	MemoryBytes int64
+}
+
+// Usage is what some processes have used, added up.
+type Usage struct {
+	CPU time.Duration // user and system, all threads
+	// ResidentBytes and PeakBytes leave out the page cache, except what is mapped.
+	ResidentBytes, PeakBytes int64
+}

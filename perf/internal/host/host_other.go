@@ -1,0 +1,29 @@
+//go:build !linux
+
+package host
+
+import "time"
+
+// Describe knows nothing here.
+func Describe() Facts { return Facts{} }
+
+// FileSystem is unknown here.
+func FileSystem(string) string { return "" }
+
+// CPU is unknown here.
+func CPU(...int) (time.Duration, bool) { return 0, false }
+
+// UsageOf is unknown here.
+func UsageOf(...int) (Usage, bool) { return Usage{}, false }
+
+// ResetPeak does nothing here.
+func ResetPeak(...int) {}
+
+// WriteBack does nothing here.
+func WriteBack(string) error { return nil }
+
+// TouchMemory does nothing here.
+func TouchMemory(int64) {}
+
+// Nap sleeps for about d.
+func Nap(d time.Duration) { time.Sleep(d) }

@@ -1,0 +1,68 @@
+package result
+
+import (
+	"math"
+	"regexp"
+	"runtime"
+	"time"
+
+	"github.com/kbench/kbench/perf/internal/host"
+)
+
+// New begins the result of a run that starts now, on this machine. dataDir is
+// where the brokers keep their data, or empty if they are someone else's.
+func New(suite, dataDir string) *Result {
+	facts := host.Describe()
+	return &Result{
+		Suite: suite,
+		Time:  time.Now().UTC().Truncate(time.Millisecond),
+		Machine: Machine{
+			OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.NumCPU(), Go: runtime.Version(),
+			Kernel: facts.Kernel, CPU: facts.CPU, MemoryBytes: facts.MemoryBytes, FileSystem: host.FileSystem(dataDir),
+		},
+	}
+}
+
+// A Sample is a round together with the descriptions of its metrics.
+type Sample struct {
+	Metrics []Metric
+	Round   Round
+}
+
+// Set records a value. A rate over no time or no bytes is left out.
+func (s *Sample) Set(metric Metric, value float64) {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return
+	}
+	if s.Round.Values == nil {
+		s.Round.Values = map[string]float64{}
+	}
+	s.Metrics = append(s.Metrics, metric)
+	s.Round.Values[metric.Name] = value
+}
+
+// Add appends a round to those of a contestant.
+func (c *Case) Add(contestant string, s Sample) {
+	for _, metric := range s.Metrics {
+		if _, known := c.Metric(metric.Name); !known {
+			c.Metrics = append(c.Metrics, metric)
+		}
+	}
+	if c.Rounds == nil {
+		c.Rounds = map[string][]Round{}
+	}
+	c.Rounds[contestant] = append(c.Rounds[contestant], s.Round)
+}
+
+var secretKey = regexp.MustCompile(`(?i)password|secret|token|credential|jaas|user\.info|\.key$`)
+
+// AddProperties copies Kafka properties into settings, each under prefix, and
+// hides the values of those that may hold a secret.
+func AddProperties(settings map[string]string, prefix string, properties map[string]string) {
+	for key, value := range properties {
+		if secretKey.MatchString(key) {
+			value = "[hidden]"
+		}
+		settings[prefix+key] = value
+	}
+}

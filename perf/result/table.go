@@ -1,0 +1,162 @@
+package result
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/montanaflynn/stats"
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+)
+
+// TableOptions choose the form of a table.
+type TableOptions struct {
+	Markdown bool
+	Details  bool // include the metrics marked Detail
+}
+
+// WriteTable prints each metric's median over the rounds. Beside every further
+// contestant is the ratio of the first to it: the median over rounds that ran
+// next to each other, with the lowest and highest. Notes follow the table.
+func (r *Result) WriteTable(w io.Writer, options TableOptions) error {
+	text := plainText
+	style := []tablewriter.Option{tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithRowAutoWrap(tw.WrapNone)}
+	if options.Markdown {
+		text = func(s string) string { return markdownEscapes.Replace(plainText(s)) }
+		style = append(style, tablewriter.WithRenderer(renderer.NewMarkdown()))
+	}
+	header := []string{"case", "metric"}
+	for i, c := range r.Contestants {
+		header = append(header, text(c.Name))
+		if i > 0 {
+			header = append(header, text(r.Contestants[0].Name+" / "+c.Name))
+		}
+	}
+	alignment := append([]tw.Align{tw.AlignLeft, tw.AlignLeft}, slices.Repeat([]tw.Align{tw.AlignRight}, len(header)-2)...)
+	columns := tw.CellAlignment{PerColumn: alignment}
+	table := tablewriter.NewTable(w, append(style, tablewriter.WithRowAlignmentConfig(columns), tablewriter.WithHeaderAlignmentConfig(columns))...)
+	table.Header(header)
+	for _, c := range r.Cases {
+		name := text(c.Name)
+		for _, m := range c.Metrics {
+			if m.Detail && !options.Details {
+				continue
+			}
+			if err := table.Append(append([]string{name, text(m.Name + ", " + m.Unit)}, r.cells(c, m)...)); err != nil {
+				return err
+			}
+			name = ""
+		}
+	}
+	if err := table.Render(); err != nil {
+		return err
+	}
+	separator := "\n"
+	for _, note := range r.notes() {
+		if _, err := fmt.Fprintf(w, "%s- %s\n", separator, text(note)); err != nil {
+			return err
+		}
+		separator = ""
+	}
+	return nil
+}
+
+func (r *Result) cells(c Case, m Metric) []string {
+	first := c.Samples(r.Contestants[0].Name, m.Name)
+	if len(r.Contestants) == 1 {
+		return []string{medianAndRange(first, figure)}
+	}
+	cells := []string{medianOnly(first)}
+	for _, other := range r.Contestants[1:] {
+		theirs := c.Samples(other.Name, m.Name)
+		var ratios []float64
+		for i := range min(len(first), len(theirs)) {
+			if theirs[i] != 0 {
+				ratios = append(ratios, first[i]/theirs[i])
+			}
+		}
+		cells = append(cells, medianOnly(theirs), medianAndRange(ratios, ratio))
+	}
+	return cells
+}
+
+func medianOnly(samples []float64) string {
+	median, err := stats.Median(samples)
+	if err != nil {
+		return "-"
+	}
+	return figure(median)
+}
+
+func medianAndRange(samples []float64, format func(float64) string) string {
+	median, err := stats.Median(samples)
+	switch {
+	case err != nil:
+		return "-"
+	case len(samples) == 1:
+		return format(median)
+	}
+	return fmt.Sprintf("%s (%s-%s)", format(median), format(slices.Min(samples)), format(slices.Max(samples)))
+}
+
+// figure keeps three significant digits, and every digit before the point.
+func figure(v float64) string {
+	decimals := 0
+	if v != math.Trunc(v) {
+		decimals = min(max(2-int(math.Floor(math.Log10(math.Abs(v)))), 0), 6)
+	}
+	return strconv.FormatFloat(v, 'f', decimals, 64)
+}
+
+func ratio(v float64) string {
+	if v < 0.1 {
+		return strconv.FormatFloat(v, 'f', 3, 64)
+	}
+	return strconv.FormatFloat(v, 'f', 2, 64)
+}
+
+// notes lists, once each, all that qualifies the table.
+func (r *Result) notes() []string {
+	notes := slices.Clone(r.Warnings)
+	if r.Interrupted {
+		notes = append(notes, "the run ended early")
+	}
+	for _, c := range r.Cases {
+		for _, contestant := range r.Contestants {
+			rounds, counts := c.Rounds[contestant.Name], map[string]int{}
+			var lines []string
+			for _, round := range rounds {
+				for _, note := range round.Notes {
+					if counts[note]++; counts[note] == 1 {
+						lines = append(lines, note)
+					}
+				}
+			}
+			for _, note := range lines {
+				if len(rounds) > 1 {
+					note += fmt.Sprintf(" (%d of %d rounds)", counts[note], len(rounds))
+				}
+				notes = append(notes, fmt.Sprintf("%s on %s: %s", c.Name, contestant.Name, note))
+			}
+		}
+	}
+	return notes
+}
+
+var markdownEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`, "*", `\*`, "`", "\\`", "&", `\&`)
+
+// plainText keeps a name from a file from steering the terminal or ending a row.
+func plainText(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, s)
+}
