@@ -1,0 +1,130 @@
+// Package check judges a run against the invariants of docs/guarantees.md.
+//
+// A Checker hears what nodes did (through observe.Observer) and what clients
+// were told, and keeps its own committed log for each partition. It shares no
+// decision with the broker and cannot see which safety rules are in force. Each
+// event costs time in proportion to what it changed.
+package check
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/observe"
+)
+
+// A Profile says which losses a run may have.
+type Profile string
+
+// The profiles.
+const (
+	// Inside the fault envelope, any loss of an acknowledged record fails.
+	Inside Profile = "inside"
+	// Outside it, committed records may be lost to a recorded recovery or
+	// unclean election, and to nothing else.
+	Outside Profile = "outside"
+	// Witness is Outside with the demand that a loss does occur.
+	Witness Profile = "witness"
+)
+
+// Options configure a Checker.
+type Options struct {
+	Profile Profile
+	// Nodes is the highest node id. Ids start at 1.
+	Nodes int
+	// ReplicaLag is replica.lag.time.max.ms.
+	ReplicaLag time.Duration
+	// Now reads the true time.
+	Now func() time.Duration
+	// OnEvent, if set, hears the story of the run. It must not call the Checker.
+	OnEvent func(Event)
+}
+
+// A Violation is a broken invariant.
+type Violation struct {
+	Invariant string
+	At        time.Duration
+	Detail    string
+}
+
+func (v *Violation) Error() string {
+	return fmt.Sprintf("%s at %.3fs: %s", v.Invariant, v.At.Seconds(), v.Detail)
+}
+
+// A Topic holds what a topic's settings and its operator have allowed so far.
+type Topic struct {
+	Compacted       bool
+	MayExpire       bool // by retention or DeleteRecords
+	MayElectUnclean bool
+}
+
+// A Checker follows one run. It stops judging at the first violation.
+type Checker struct {
+	opts      Options
+	violation *Violation
+	counts    Counts
+
+	metadata    observe.Metadata  // the newest that any node has applied
+	digests     map[uint64]uint64 // of the metadata, by index
+	controllers map[uint64]int32  // by term
+	controller  int32
+	term        uint64
+
+	nodes      []*Node // by id; the latest run of each
+	topics     map[string]*Topic
+	partitions map[observe.PartitionID]*partition
+	live       []*partition // those in metadata, in its order
+	sends      []*Send      // by id
+	groups     map[string]*Group
+	reader     record.Reader
+	record     record.Record
+}
+
+// New returns a Checker for a cluster that has not started yet.
+func New(opts Options) *Checker {
+	return &Checker{
+		opts:        opts,
+		counts:      Counts{},
+		digests:     map[uint64]uint64{},
+		controllers: map[uint64]int32{},
+		nodes:       make([]*Node, opts.Nodes+1),
+		topics:      map[string]*Topic{OffsetsTopic: {Compacted: true}},
+		partitions:  map[observe.PartitionID]*partition{},
+		groups:      map[string]*Group{},
+	}
+}
+
+// OffsetsTopic is written by brokers, so its records match no Send.
+const OffsetsTopic = "__consumer_offsets"
+
+// Topic returns the allowances of the topics with that name, for the caller to
+// widen before it asks the cluster for the change.
+func (c *Checker) Topic(name string) *Topic {
+	t := c.topics[name]
+	if t == nil {
+		t = &Topic{}
+		c.topics[name] = t
+	}
+	return t
+}
+
+// Violation returns the first broken invariant, or nil.
+func (c *Checker) Violation() *Violation { return c.violation }
+
+// Fail records a violation, unless there is one already.
+func (c *Checker) Fail(invariant, format string, args ...any) {
+	if c.violation == nil {
+		c.violation = &Violation{invariant, c.opts.Now(), fmt.Sprintf(format, args...)}
+	}
+}
+
+// Counts returns the tallies. Those about the fate of records are complete only
+// after Finish.
+func (c *Checker) Counts() Counts { return c.counts }
+
+// Metadata returns the newest committed metadata. The caller leaves it unchanged.
+func (c *Checker) Metadata() observe.Metadata { return c.metadata }
+
+// Controller returns the active controller of the highest term, if it is known.
+func (c *Checker) Controller() (int32, bool) { return c.controller, c.controller != 0 }

@@ -1,0 +1,110 @@
+package check
+
+import (
+	"fmt"
+	"time"
+)
+
+// A Kind is something that a run counts. Scenario files and reports use these
+// names.
+type Kind string
+
+// What became of the records.
+const (
+	Sent         Kind = "sent"
+	Acknowledged Kind = "acknowledged"
+	Refused      Kind = "refused"   // failed, and certainly not written
+	Unknown      Kind = "unknown"   // failed, and perhaps written
+	Abandoned    Kind = "abandoned" // unanswered when their producer died
+	Lost         Kind = "lost"      // acknowledged (with acks=0: sent), and not in the final log
+	ReadThenLost Kind = "read-then-lost"
+	Duplicated   Kind = "duplicated"
+	Reordered    Kind = "reordered"
+	Consumed     Kind = "consumed"
+	Compacted    Kind = "compacted"
+	Expired      Kind = "expired"
+)
+
+// What the cluster did.
+const (
+	ISRProposals        Kind = "isr-proposals"
+	ISRShrinks          Kind = "isr-shrinks"
+	ISRExpansions       Kind = "isr-expansions"
+	UnderMinISR         Kind = "under-min-isr"
+	ISRElections        Kind = "isr-elections"
+	ELRElections        Kind = "elr-elections"
+	RecoveryElections   Kind = "recovery-elections"
+	UncleanElections    Kind = "unclean-elections"
+	Leaderless          Kind = "leaderless"
+	ControllerElections Kind = "controller-elections"
+	Registrations       Kind = "registrations"
+	Fencings            Kind = "fencings"
+	Reassignments       Kind = "reassignments"
+	TopicDeletions      Kind = "topic-deletions"
+	Truncations         Kind = "truncations"
+	BytesDiscarded      Kind = "bytes-discarded"
+	LogResets           Kind = "log-resets"
+	ShortRecoveries     Kind = "short-recoveries" // a log came back shorter than it was
+	CommittedCut        Kind = "committed-cut"    // records that an election took from the committed log
+)
+
+// What consumers and their groups did.
+const (
+	TruncationsDetected Kind = "truncations-detected"
+	Generations         Kind = "generations"
+	Commits             Kind = "commits"
+	StaleCommits        Kind = "stale-commits" // refused for their generation
+	Skipped             Kind = "skipped"       // committed records that a group never processed
+	Reprocessed         Kind = "reprocessed"
+)
+
+// Kinds lists every Kind, in the order of a report.
+var Kinds = []Kind{
+	Sent, Acknowledged, Refused, Unknown, Abandoned, Lost, ReadThenLost, Duplicated, Reordered, Consumed, Compacted, Expired,
+	ISRProposals, ISRShrinks, ISRExpansions, UnderMinISR, ISRElections, ELRElections, RecoveryElections, UncleanElections,
+	Leaderless, ControllerElections, Registrations, Fencings, Reassignments, TopicDeletions,
+	Truncations, BytesDiscarded, LogResets, ShortRecoveries, CommittedCut,
+	TruncationsDetected, Generations, Commits, StaleCommits, Skipped, Reprocessed,
+}
+
+// Counts tallies a run or a campaign.
+type Counts map[Kind]int64
+
+// An Event is a line of a run's story.
+type Event struct {
+	At   time.Duration
+	Kind Kind
+	// Node is the one that acted or was acted on.
+	Node int32
+	// Topic is empty for an event that is about no partition.
+	Topic     string
+	Partition int32
+
+	format string
+	args   []any
+}
+
+func (e Event) String() string {
+	text := fmt.Sprintf(e.format, e.args...)
+	if e.Topic == "" {
+		return text
+	}
+	return fmt.Sprintf("%s-%d: %s", e.Topic, e.Partition, text)
+}
+
+// note counts an event and tells of it. p may be nil.
+func (c *Checker) note(kind Kind, node int32, p *partition, format string, args ...any) {
+	c.counts[kind]++
+	c.tell(kind, node, p, format, args...)
+}
+
+func (c *Checker) tell(kind Kind, node int32, p *partition, format string, args ...any) {
+	if c.opts.OnEvent == nil {
+		return
+	}
+	e := Event{At: c.opts.Now(), Kind: kind, Node: node, format: format, args: args}
+	if p != nil {
+		e.Topic, e.Partition = p.id.Topic, p.id.Index
+	}
+	c.opts.OnEvent(e)
+}

@@ -1,0 +1,157 @@
+package check
+
+import "slices"
+
+// A Group follows one consumer group, for G1. The caller reports requests as
+// they reach a coordinator and replies as they reach a member.
+type Group struct {
+	checker    *Checker
+	name       string
+	clock      int // orders the calls
+	generation int32
+	owners     map[ownership]string
+	commits    map[TopicPartition][]*commit
+	processed  map[*Send]int
+	// With atLeastOnce, every committed record of the topics must be processed.
+	topics      []string
+	atLeastOnce bool
+}
+
+type ownership struct {
+	TopicPartition
+	generation int32
+}
+
+type commit struct {
+	offset       int64
+	begun, acked int // acked is 0 while the outcome is unknown
+}
+
+// Group returns the group with the given name.
+func (c *Checker) Group(name string) *Group {
+	g := c.groups[name]
+	if g == nil {
+		g = &Group{
+			checker: c, name: name, atLeastOnce: true,
+			owners: map[ownership]string{}, commits: map[TopicPartition][]*commit{}, processed: map[*Send]int{},
+		}
+		c.groups[name] = g
+	}
+	return g
+}
+
+// Subscribed says that a member processes the topic, and whether it commits only
+// what it has processed.
+func (g *Group) Subscribed(topic string, commitsAfter bool) {
+	if !slices.Contains(g.topics, topic) {
+		g.topics = append(g.topics, topic)
+	}
+	g.atLeastOnce = g.atLeastOnce && commitsAfter
+}
+
+// offsetsIntact reports whether no election could have lost what coordinators
+// wrote. After one, generations may repeat and commits may go back.
+func (c *Checker) offsetsIntact() bool {
+	return !slices.ContainsFunc(c.live, func(p *partition) bool {
+		return p.id.Topic == OffsetsTopic && len(p.eras) > 1 && c.opts.Profile != Inside
+	})
+}
+
+// Assigned checks that a partition has one owner in a generation.
+func (g *Group) Assigned(member string, generation int32, partitions []TopicPartition) {
+	c := g.checker
+	if generation > g.generation {
+		g.generation = generation
+		c.note(Generations, 0, nil, "group %s begins generation %d", g.name, generation)
+	}
+	for _, tp := range partitions {
+		key := ownership{tp, generation}
+		if other, owned := g.owners[key]; owned && other != member && c.offsetsIntact() {
+			c.Fail("G1", "group %s: %s and %s both own %s-%d in generation %d", g.name, other, member, tp.Topic, tp.Partition, generation)
+		}
+		g.owners[key] = member
+	}
+}
+
+// Commit is called when an offset commit reaches a coordinator. Call the result
+// if the member hears that it succeeded.
+func (g *Group) Commit(generation int32, tp TopicPartition, offset int64) (succeeded func()) {
+	g.clock++
+	record, newest := &commit{offset: offset, begun: g.clock}, g.generation
+	g.commits[tp] = append(g.commits[tp], record)
+	return func() {
+		g.clock++
+		record.acked = g.clock
+		g.checker.counts[Commits]++
+		if generation >= 0 && generation < newest && g.checker.offsetsIntact() {
+			g.checker.Fail("G1", "group %s: a commit of generation %d succeeds after generation %d began", g.name, generation, newest)
+		}
+	}
+}
+
+// RefusedStale counts a commit that was refused for its generation or member.
+func (g *Group) RefusedStale() { g.checker.counts[StaleCommits]++ }
+
+// Fetch is called when a request for committed offsets reaches a node. Call the
+// result with each offset of the answer, negative for none.
+func (g *Group) Fetch(node int32) (answered func(tp TopicPartition, offset int64)) {
+	c := g.checker
+	g.clock++
+	begun, standing := g.clock, c.coordinatorStanding(node)
+	return func(tp TopicPartition, offset int64) {
+		commits := g.commits[tp]
+		// A commit is overwritten once another that began after its reply has
+		// been answered too. A deposed coordinator may not know of the newer one.
+		newestBegun := 0
+		if standing >= 0 && standing == c.coordinatorStanding(node) && c.offsetsIntact() {
+			for _, m := range commits {
+				if m.acked != 0 && m.acked < begun {
+					newestBegun = max(newestBegun, m.begun)
+				}
+			}
+		}
+		stands := func(m *commit) bool { return m.offset == offset && (m.acked == 0 || m.acked > newestBegun) }
+		if offset < 0 && newestBegun > 0 || offset >= 0 && !slices.ContainsFunc(commits, stands) {
+			c.Fail("G1", "group %s: broker %d gives %d as the committed offset of %s-%d, which is not the latest commit", g.name, node, offset, tp.Topic, tp.Partition)
+		}
+	}
+}
+
+// coordinatorStanding returns a number that changes with any election in the
+// offsets topic, or -1 if the node believes in a leadership that it has lost.
+func (c *Checker) coordinatorStanding(node int32) int64 {
+	var sum int64
+	for _, p := range c.live {
+		if p.id.Topic != OffsetsTopic {
+			continue
+		}
+		if s := p.replicas[node].state; s.Leads && s.LeaderEpoch != p.meta.LeaderEpoch {
+			return -1
+		}
+		sum += int64(p.meta.LeaderEpoch)
+	}
+	return sum
+}
+
+// Processed says that the application has dealt with a record.
+func (g *Group) Processed(s *Send) { g.processed[s]++ }
+
+func (g *Group) finish() {
+	c := g.checker
+	for _, p := range c.live {
+		if !slices.Contains(g.topics, p.id.Topic) {
+			continue
+		}
+		for _, e := range p.current().log {
+			switch times := g.processed[e.send]; {
+			case times > len(e.send.copies):
+				c.counts[Reprocessed]++
+			case times > 0 || e.offset < p.maxStart || e.removable():
+			case g.atLeastOnce && len(p.eras) == 1:
+				c.Fail("G1", "group %s commits only what it has processed, yet never processed offset %d of %v", g.name, e.offset, p)
+			default:
+				c.counts[Skipped]++
+			}
+		}
+	}
+}

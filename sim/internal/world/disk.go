@@ -1,0 +1,82 @@
+package world
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/kbench/kbench/engine/vfs"
+)
+
+var errCrashed = errors.New("the process has crashed")
+
+// A Disk is a host's file system and what is wrong with it.
+type Disk struct {
+	host     *Host
+	mem      *vfs.Mem
+	random   Stream
+	slowness time.Duration
+	full     bool
+	failing  bool
+
+	// The process dies in the change to the disk that takes fuse to zero.
+	fuse      int
+	fusePower bool
+}
+
+// Disk returns the host's disk, which starts empty.
+func (h *Host) Disk() *Disk {
+	if h.disk == nil {
+		h.disk = &Disk{host: h, random: h.world.Stream(h.name + "/disk")}
+		h.disk.Wipe()
+	}
+	return h.disk
+}
+
+// FS returns the file system. Wipe replaces it.
+func (d *Disk) FS() vfs.FS { return d.mem }
+
+// Wipe kills the host's process and leaves the disk empty.
+func (d *Disk) Wipe() {
+	if d.mem != nil {
+		d.host.Kill()
+	}
+	d.mem = vfs.NewMem(d.random.Uint64())
+	d.mem.SetHook(d.before)
+}
+
+// SetSlow adds up to the given time to every background job.
+func (d *Disk) SetSlow(by time.Duration) { d.slowness = by }
+
+// SetFull makes whatever needs space fail with ENOSPC.
+func (d *Disk) SetFull(full bool) { d.full = full }
+
+// SetFailing makes one operation in eight fail with EIO.
+func (d *Disk) SetFailing(failing bool) { d.failing = failing }
+
+// CrashAfter kills the process in the middle of its nth change to the disk from
+// now, and cuts the power too if asked. Zero calls that off.
+func (d *Disk) CrashAfter(n int, powerLoss bool) { d.fuse, d.fusePower = n, powerLoss }
+
+func (d *Disk) before(op vfs.Op, _ string) error {
+	p := d.host.process
+	if p != nil && p.dead {
+		return errCrashed
+	}
+	grows := op == vfs.OpWrite || op == vfs.OpCreate || op == vfs.OpMkdir
+	changes := grows || op == vfs.OpTruncate || op == vfs.OpSync || op == vfs.OpSyncDir ||
+		op == vfs.OpRename || op == vfs.OpRemove
+	if d.fuse > 0 && changes {
+		if d.fuse--; d.fuse == 0 {
+			p.Exit(d.fusePower)
+			return errCrashed
+		}
+	}
+	switch {
+	case d.full && grows:
+		return syscall.ENOSPC
+	case d.failing && d.random.OneIn(8):
+		return syscall.EIO
+	}
+	return nil
+}
