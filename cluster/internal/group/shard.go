@@ -1,0 +1,73 @@
+package group
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/kbench/kbench/cluster/internal/coord"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// A shard is the groups of one partition of the offsets topic. Its methods, and
+// those of its groups, run under the lock of its coord.Shard.
+type shard struct {
+	*coord.Shard
+	*Options
+	groups map[string]*group
+	sweep  coord.Alarm
+}
+
+func newShard(s *coord.Shard, o *Options) *shard {
+	return &shard{Shard: s, Options: o, groups: map[string]*group{}}
+}
+
+// Start gives every restored member a whole session to find this coordinator.
+func (s *shard) Start() {
+	for g := range s.inOrder() {
+		g.restore()
+	}
+	s.scheduleSweep()
+}
+
+// Stop releases the requests that wait for a rebalance.
+func (s *shard) Stop() {
+	for g := range s.inOrder() {
+		for _, m := range g.members.all {
+			g.release(m, wire.NotCoordinator)
+		}
+	}
+}
+
+// inOrder yields the groups by id, so that what is written, logged and answered
+// is the same on every run.
+func (s *shard) inOrder() iter.Seq[*group] {
+	return func(yield func(*group) bool) {
+		for _, id := range slices.Sorted(maps.Keys(s.groups)) {
+			if !yield(s.groups[id]) {
+				return
+			}
+		}
+	}
+}
+
+// open returns a group, creating an empty one if need be.
+func (s *shard) open(id string) *group {
+	g := s.groups[id]
+	if g == nil {
+		g = &group{shard: s, id: id}
+		s.groups[id] = g
+	}
+	return g
+}
+
+// replyWith calls done with code once all that was written has committed, or
+// else with the reason why it has not.
+func (s *shard) replyWith(code wire.Code, done func(wire.Code)) {
+	s.Reply(func(failure wire.Code) {
+		if failure != wire.None {
+			code = failure
+		}
+		done(code)
+	})
+}
