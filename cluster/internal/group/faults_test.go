@@ -120,7 +120,10 @@ func (s *storm) join(c *consumer) {
 // sync checks that all the assignments of a generation come from one plan, which
 // is what keeps a partition from having two owners.
 func (s *storm) sync(c *consumer) {
-	req := &kmsg.SyncGroupRequest{Group: "shop", Generation: c.generation, MemberID: c.memberID, InstanceID: c.instanceID}
+	req := &kmsg.SyncGroupRequest{
+		Group: "shop", Generation: c.generation, MemberID: c.memberID, InstanceID: c.instanceID,
+		ProtocolType: new("consumer"), Protocol: new("range"),
+	}
 	s.nextPlan++
 	for _, m := range c.leads {
 		req.GroupAssignment = append(req.GroupAssignment,

@@ -16,6 +16,7 @@ type client struct {
 	name, memberID string
 	instanceID     *string
 	generation     int32
+	assignor       string
 }
 
 // newestVersions are what a command sends unless it has a "v" argument.
@@ -44,7 +45,10 @@ func (s *script) request(c command) {
 		return
 	case "sync":
 		sync := &kmsg.SyncGroupRequest{
-			Group: groupID, Generation: generation, MemberID: who.memberID, InstanceID: who.instanceID, Protocol: c.optional("assignor"),
+			Group: groupID, Generation: generation, MemberID: who.memberID, InstanceID: who.instanceID,
+		}
+		if !c.HasArg("without-protocol") {
+			sync.ProtocolType, sync.Protocol = new("consumer"), new(c.text("assignor", who.assignor))
 		}
 		for _, item := range c.list("assign") {
 			name, work, _ := strings.Cut(item, "=")
@@ -122,6 +126,9 @@ func (s *script) join(c command, who *client, groupID string) {
 			who.memberID, who.generation, s.names[resp.MemberID] = resp.MemberID, resp.Generation, who.name
 		case wire.UnknownMemberID:
 			who.memberID = ""
+		}
+		if resp.ErrorCode == 0 {
+			who.assignor = *resp.Protocol
 		}
 		if wire.Code(resp.ErrorCode) == wire.MemberIDRequired && !c.HasArg("once") {
 			s.join(c, who, groupID)

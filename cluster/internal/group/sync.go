@@ -8,6 +8,8 @@ import (
 
 // SyncGroup, versions 0 to 5.
 
+const firstSyncWithProtocol = 5
+
 // A syncCall is a SyncGroup that has not been answered.
 type syncCall struct {
 	*kmsg.SyncGroupRequest
@@ -21,6 +23,10 @@ func (call *syncCall) fail(code wire.Code) {
 }
 
 func (c *Coordinator) sync(call *syncCall) {
+	if call.Version >= firstSyncWithProtocol && (call.ProtocolType == nil || call.Protocol == nil) {
+		call.fail(wire.InconsistentGroupProtocol)
+		return
+	}
 	if call.Group == "" {
 		call.fail(wire.InvalidGroupID)
 		return
