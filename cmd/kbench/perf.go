@@ -2,4 +2,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func perfCommands() []*cobra.Command { return nil }
+func perfCommands() []*cobra.Command {
+	return []*cobra.Command{benchCommand(), producerPerfCommand(), consumerPerfCommand(), e2eLatencyCommand(), ceilingProbeCommand()}
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/cmd/kbench/internal/connect"
+	"github.com/kbench/kbench/cmd/kbench/internal/loadtool"
+	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf"
+	"github.com/kbench/kbench/perf/peers"
+	"github.com/kbench/kbench/perf/result"
+	"github.com/kbench/kbench/perf/suites"
+)
+
+type bench struct {
+	options                       perf.Options
+	table                         result.TableOptions
+	bootstrap, peer, kafkaVersion string
+	out                           string
+	overrides                     []string
+	rounds                        int
+	list, print                   bool
+}
+
+func benchCommand() *cobra.Command {
+	b := &bench{}
+	cmd := &cobra.Command{
+		Use:   "bench [SUITE|FILE]",
+		Short: "Run a benchmark suite on kbench, beside Apache Kafka, or on any cluster",
+		Example: "  kbench bench\n  kbench bench single --peer kafka\n" +
+			"  kbench bench single --peer ceiling --case 'produce-100B-*' --rounds 3",
+		Args: cobra.MaximumNArgs(1),
+		RunE: b.run,
+	}
+	f, o := cmd.Flags(), &b.options
+	f.SortFlags = false
+	f.BoolVar(&b.list, "list", false, "list the built-in suites and their cases")
+	f.BoolVar(&b.print, "print", false, "print the suite's file, to copy and edit")
+	f.StringVar(&b.bootstrap, "bootstrap-server", "", "measure the cluster at these `addresses` instead of starting kbench")
+	f.StringVar(&b.peer, "peer", "", "also measure `kafka` (with the ceiling), or the ceiling alone")
+	f.StringVar(&b.kafkaVersion, "kafka-version", peers.NewestKafka, "the `version` of Apache Kafka for --peer kafka")
+	f.StringSliceVar(&o.Cases, "case", nil, "run only the cases that match this `pattern`")
+	f.IntVar(&b.rounds, "rounds", 0, "how many rounds (default the suite's)")
+	f.IntVar(&o.Brokers, "brokers", 0, "how many brokers (default the suite's)")
+	f.Float64Var(&o.Scale, "scale", 1, "multiply every case's records by this")
+	f.StringArrayVar(&b.overrides, "override", nil, "a server property for every broker that is started, as `key=value`")
+	f.Var(loadtool.ClientFlag(&o.Client), "client", "the client library")
+	f.StringVar(&o.DataDir, "data-dir", "", "the `folder` in which the brokers' data is kept during the run (default the temporary one)")
+	f.StringVar(&b.out, "out", "kbench-results", "the `folder` for the result file")
+	f.StringVar(&o.Label, "label", "", "names the system under test in the result")
+	f.StringVar(&o.Commit, "commit", "", "the commit of the system under test (default this binary's)")
+	f.BoolVar(&b.table.Markdown, "markdown", false, "print the table as Markdown")
+	f.BoolVar(&b.table.Details, "details", false, "print every metric")
+	return cmd
+}
+
+func (b *bench) run(cmd *cobra.Command, args []string) (err error) {
+	if b.list {
+		return listSuites()
+	}
+	name := append(args, "quick")[0]
+	if b.print {
+		text, err := suites.Text(name)
+		if err == nil {
+			_, err = os.Stdout.Write(text)
+		}
+		return cli.Usage(err)
+	}
+	for _, flag := range []string{"rounds", "brokers", "scale"} {
+		if f := cmd.Flag(flag); f.Changed && (f.Value.String() == "0" || strings.HasPrefix(f.Value.String(), "-")) {
+			return cli.Usagef("--%s must be above 0", flag)
+		}
+	}
+	if b.rounds > 1000 {
+		return cli.Usagef("--rounds may be up to 1000")
+	}
+	if b.options.Suite, err = suites.Load(name); err != nil {
+		return cli.Usage(err)
+	}
+	if b.options.Overrides, err = connect.ReadProperties("", b.overrides); err != nil {
+		return err
+	}
+	if b.options.Contestants, err = b.contestants(cmd.Flag("bootstrap-server").Changed); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.out, 0o755); err != nil {
+		return cli.Usagef("--out: %w", err)
+	}
+
+	measured, err := b.measure(cmd.Context())
+	if cmd.Context().Err() != nil {
+		err = loadtool.ErrInterrupted
+	}
+	if measured != nil && len(measured.Cases) > 0 {
+		err = errors.Join(err, b.report(measured))
+	}
+	return err
+}
+
+func listSuites() error {
+	for _, name := range suites.Names() {
+		suite, err := suites.Load(name)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%-12s%s\n", name, suite.Description)
+		for _, c := range suite.Cases {
+			fmt.Printf("%14s%s\n", "", c.Name)
+		}
+	}
+	return nil
+}
+
+func (b *bench) contestants(remote bool) ([]perf.Contestant, error) {
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	subject := perf.Kbench("kbench", binary)
+	if remote {
+		cfg, _, err := client.ParseProducerConfig(map[string]string{"bootstrap.servers": b.bootstrap})
+		if err != nil || len(cfg.BootstrapServers) == 0 {
+			return nil, cli.Usagef("--bootstrap-server: %w", cmp.Or(err, errors.New("it is empty")))
+		}
+		subject = perf.Remote(cfg.BootstrapServers...)
+	}
+	switch b.peer {
+	case "":
+		return []perf.Contestant{subject}, nil
+	case "ceiling":
+		return []perf.Contestant{subject, perf.Ceiling(binary)}, nil
+	case "kafka":
+		return []perf.Contestant{subject, perf.Kafka(b.kafkaVersion), perf.Ceiling(binary)}, nil
+	}
+	return nil, cli.Usagef("--peer must be kafka or ceiling, not %q", b.peer)
+}
+
+func (b *bench) measure(ctx context.Context) (*result.Result, error) {
+	progress := loadtool.NewProgress(b.options.Suite.Name)
+	defer progress.Close()
+	b.options.Log = progress.Stderr
+	session, err := perf.Open(ctx, b.options)
+	if errors.Is(err, perf.ErrOptions) {
+		return nil, cli.Usage(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = session.Run(ctx, b.rounds, func(done, total int) { progress.Set(int64(done), int64(total)) })
+	return session.Result(), errors.Join(err, session.Close())
+}
+
+func (b *bench) report(measured *result.Result) error {
+	path := filepath.Join(b.out, measured.Suite+measured.Time.Format("-20060102-150405.000")+".json")
+	saveErr := measured.Write(path)
+	tableErr := measured.WriteTable(os.Stdout, b.table)
+	if saveErr == nil {
+		fmt.Fprintf(os.Stderr, "The table gives medians, with the lowest and highest in brackets. Every round is in %s.\n", path)
+	}
+	return errors.Join(saveErr, tableErr)
+}
+
+func ceilingProbeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    perf.CeilingCommand + " DIR",
+		Short:  "Serve as the ceiling of a benchmark",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE:   func(cmd *cobra.Command, args []string) error { return perf.ServeCeiling(cmd.Context(), args[0]) },
+	}
+}

@@ -1,0 +1,128 @@
+package perf
+
+import (
+	"context"
+	"debug/buildinfo"
+	"errors"
+	"maps"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/kbench/kbench/perf/internal/ceiling"
+	"github.com/kbench/kbench/perf/internal/child"
+	"github.com/kbench/kbench/perf/peers"
+	"github.com/kbench/kbench/perf/suites"
+)
+
+// A Contestant is a system to measure. One of the last three fields is set.
+type Contestant struct {
+	name, version, commit string
+	jvm                   bool
+
+	startCluster  func(context.Context, peers.Config) (*peers.Cluster, error)
+	ceilingBinary string
+	remote        []string
+}
+
+// Kbench is a cluster of the given kbench binary, under the given name.
+func Kbench(name, binary string) Contestant {
+	c := Contestant{name: name, startCluster: func(ctx context.Context, cfg peers.Config) (*peers.Cluster, error) {
+		return peers.StartKbench(ctx, binary, cfg)
+	}}
+	if build, err := buildinfo.ReadFile(binary); err == nil {
+		c.version = build.Main.Version
+		for _, setting := range build.Settings {
+			if setting.Key == "vcs.revision" {
+				c.commit = setting.Value + c.commit
+			} else if setting.Key == "vcs.modified" && setting.Value == "true" {
+				c.commit += "-dirty"
+			}
+		}
+	}
+	return c
+}
+
+// Kafka is a cluster of that version of Apache Kafka, named "kafka".
+func Kafka(version string) Contestant {
+	return Contestant{name: "kafka", version: version, jvm: true, startCluster: func(ctx context.Context, cfg peers.Config) (*peers.Cluster, error) {
+		kafka, err := peers.FetchKafka(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		// By default a deleted topic stays for a minute, and its write-back
+		// would fall into other turns.
+		overrides := map[string]string{"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "100"}
+		maps.Copy(overrides, cfg.Overrides)
+		cfg.Overrides = overrides
+		return kafka.Start(ctx, cfg)
+	}}
+}
+
+// Ceiling is the probe that only checks CRCs, appends and acknowledges, named
+// "ceiling". It runs in a process of the given kbench binary, and takes part in
+// the cases that need one broker and no group.
+func Ceiling(binary string) Contestant { return Contestant{name: "ceiling", ceilingBinary: binary} }
+
+// Remote is a cluster that is running already, named "cluster". It takes part
+// in the cases that start and stop no broker.
+func Remote(bootstrap ...string) Contestant { return Contestant{name: "cluster", remote: bootstrap} }
+
+func (c Contestant) local() bool { return c.remote == nil }
+
+func (c Contestant) runs(w *workload) bool {
+	if c.ceilingBinary != "" && (w.Replicas > 1 || w.Kind == suites.Group) {
+		return false
+	}
+	return c.startCluster != nil || !w.disruptive()
+}
+
+func (c Contestant) start(ctx context.Context, cfg peers.Config) (sys *system, err error) {
+	sys = newSystem(c)
+	switch {
+	case c.startCluster != nil:
+		if sys.cluster, err = c.startCluster(ctx, cfg); err == nil {
+			sys.bootstrap = sys.cluster.Addrs()
+		}
+	case c.ceilingBinary != "":
+		err = sys.startCeiling(ctx, cfg.Dir)
+	}
+	if err == nil {
+		err = sys.connect(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, sys.close())
+	}
+	return sys, nil
+}
+
+func (sys *system) startCeiling(ctx context.Context, parent string) (err error) {
+	if sys.probeDir, err = os.MkdirTemp(parent, "ceiling-"); err != nil {
+		return err
+	}
+	cmd := exec.Command(sys.ceilingBinary, CeilingCommand, sys.probeDir)
+	if sys.probe, err = child.Start(ctx, cmd, filepath.Join(sys.probeDir, "output"), ceiling.ReadyMarker); err != nil {
+		return err
+	}
+	sys.bootstrap = []string{strings.TrimPrefix(sys.probe.ReadyLine, ceiling.ReadyMarker)}
+	return nil
+}
+
+// CeilingCommand is the command of a kbench binary that calls ServeCeiling with
+// its one argument.
+const CeilingCommand = "ceiling-probe"
+
+// ServeCeiling is the ceiling's process. It listens on a free loopback port,
+// prints the address, and keeps records in dir until ctx ends.
+func ServeCeiling(ctx context.Context, dir string) error {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stdout.WriteString(ceiling.ReadyMarker + listener.Addr().String() + "\n"); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	return ceiling.Serve(ctx, listener, dir)
+}

@@ -1,0 +1,51 @@
+package perf
+
+import (
+	"time"
+
+	"github.com/kbench/kbench/perf/internal/host"
+	"github.com/kbench/kbench/perf/load"
+	"github.com/kbench/kbench/perf/result"
+)
+
+// A cost is what a contestant's processes used during the measured phases.
+type cost struct {
+	pids      []int
+	began     time.Duration
+	known     bool
+	cpu       time.Duration
+	peakBytes int64
+}
+
+func (c *cost) hooks() load.Hooks { return load.Hooks{OnBegin: c.begin, OnEnd: c.end} }
+
+func (c *cost) begin() {
+	host.ResetPeak(c.pids...)
+	c.began, _ = host.CPU(c.pids...)
+}
+
+func (c *cost) end() {
+	var usage host.Usage
+	usage, c.known = host.UsageOf(c.pids...)
+	c.cpu += usage.CPU - c.began
+	c.peakBytes = max(c.peakBytes, usage.PeakBytes)
+}
+
+// addTo gives the CPU time divided by work, in the given unit, and the memory.
+func (c *cost) addTo(sample *result.Sample, unit string, work float64) {
+	if c.known {
+		sample.Set(result.Metric{Name: "broker_cpu", Unit: unit, Better: result.Lower}, c.cpu.Seconds()/work)
+		sample.Set(result.Metric{Name: "broker_peak_memory", Unit: "MB", Better: result.Lower}, float64(c.peakBytes)/(1<<20))
+	}
+}
+
+// perGB is the sample of a phase that moved data, with its cost.
+func (c *cost) perGB(summary *load.Summary) (result.Sample, error) {
+	sample, err := summary.Sample()
+	c.addTo(&sample, "s/GB", float64(summary.Bytes)/(1<<30))
+	return sample, err
+}
+
+func setTime(sample *result.Sample, name string, d time.Duration) {
+	sample.Set(result.Metric{Name: name, Unit: "ms", Better: result.Lower}, d.Seconds()*1e3)
+}

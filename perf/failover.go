@@ -1,0 +1,127 @@
+package perf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/kbench/kbench/perf/load"
+	"github.com/kbench/kbench/perf/peers"
+	"github.com/kbench/kbench/perf/result"
+	"github.com/kbench/kbench/perf/suites"
+)
+
+const (
+	// steadyWrites is how long writes must succeed before and after a fault.
+	steadyWrites    = 500 * time.Millisecond
+	failoverTimeout = 2 * time.Minute
+)
+
+var errResumed = errors.New("writes have resumed")
+
+// failover loses the leader of a partition under a steady load, and measures
+// the longest time between two acknowledgements.
+func (s *Session) failover(ctx context.Context, sys *system, w *workload) (sample result.Sample, err error) {
+	victim, topic, err := sys.placeOnVictim(ctx, w)
+	if err != nil {
+		return sample, err
+	}
+	o, err := w.produceOptions(sys.bootstrap, topic)
+	if err == nil {
+		err = s.quiet(ctx, sys, 0)
+	}
+	if err != nil {
+		return sample, err
+	}
+	summary, err := produceThrough(ctx, o, func(ctx context.Context) error {
+		if w.Fault == suites.StopLeader {
+			return victim.Stop(ctx)
+		}
+		victim.Kill()
+		return nil
+	})
+	if err != nil {
+		return sample, err
+	}
+	sample.Round = result.Round{
+		Start: summary.Start.UTC(), Seconds: summary.Elapsed.Seconds(),
+		Records: result.Records{Attempted: summary.Attempted, Acknowledged: summary.Records, Failed: summary.Failed},
+	}
+	if err := summary.Failure(); err != nil {
+		return sample, err
+	}
+	setTime(&sample, "time_without_writes", summary.LongestSilence)
+
+	if err := victim.Start(ctx); err != nil {
+		return sample, err
+	}
+	if err := sys.admin.AwaitBrokers(ctx, len(sys.cluster.Nodes)); err != nil {
+		return sample, err
+	}
+	if err := verifyTopic(ctx, sys, w, o, summary.Attempted); err != nil {
+		return sample, err
+	}
+	return sample, sys.deleteTopic(ctx, topic)
+}
+
+// placeOnVictim makes a partition whose leader is the node that the fault needs.
+func (sys *system) placeOnVictim(ctx context.Context, w *workload) (victim *peers.Node, name string, err error) {
+	controller, err := sys.admin.ActiveController(ctx)
+	if err != nil {
+		return nil, "", fmt.Errorf("finding the active controller: %w", err)
+	}
+	nodes := sys.cluster.Nodes
+	first := slices.IndexFunc(nodes, func(n *peers.Node) bool { return (n.ID == controller) == (w.Fault == suites.KillController) })
+	if first < 0 {
+		return nil, "", fmt.Errorf("the active controller, node %d, is not a broker", controller)
+	}
+	topic := w.topic()
+	topic.Partitions, topic.Replicas = 0, 0
+	for i := range w.Replicas {
+		topic.Placement = append(topic.Placement, nodes[(first+i)%len(nodes)].ID)
+	}
+	name, err = sys.createTopic(ctx, topic)
+	return nodes[first], name, err
+}
+
+// produceThrough produces from before the fault until records that were due
+// after it have been acknowledged.
+func produceThrough(parent context.Context, o load.ProduceOptions, fault func(context.Context) error) (*load.Summary, error) {
+	ctx, end := context.WithCancelCause(parent)
+	defer end(nil)
+	timeout := time.AfterFunc(failoverTimeout, func() { end(fmt.Errorf("writes did not resume in %v", failoverTimeout)) })
+	defer timeout.Stop()
+
+	var acknowledged atomic.Int64
+	o.Hooks.OnProgress = acknowledged.Store
+	start := time.Now()
+	awaitSteady := func() error {
+		for due := o.Rate * (time.Since(start) + steadyWrites).Seconds(); float64(acknowledged.Load()) < due; {
+			if err := pause(ctx, 10*time.Millisecond); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, step := range []func() error{awaitSteady, func() error { return fault(ctx) }, awaitSteady} {
+			if err := step(); err != nil {
+				end(err)
+				return
+			}
+		}
+		end(errResumed)
+	}()
+	produced, err := load.Produce(ctx, o)
+	end(err)
+	<-done
+	if !errors.Is(err, errResumed) {
+		return nil, err
+	}
+	return produced.Measured, nil
+}

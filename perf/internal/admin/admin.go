@@ -1,0 +1,114 @@
+// Package admin prepares and inspects the cluster under test. None of it is
+// measured.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/internal/clients"
+)
+
+// patience bounds each wait for the cluster to catch up with a change.
+const patience = 90 * time.Second
+
+// A Client is a connection to a cluster.
+type Client struct {
+	franz *kgo.Client
+	admin *kadm.Client
+}
+
+// Dial connects, or fails within seconds with the addresses that it tried.
+func Dial(ctx context.Context, cfg client.Config) (*Client, error) {
+	franz, err := kgo.NewClient(append(clients.FranzOptions(cfg), kgo.MetadataMinAge(10*time.Millisecond))...)
+	if err != nil {
+		return nil, err
+	}
+	if err := clients.Reach(ctx, franz, cfg); err != nil {
+		franz.Close()
+		return nil, err
+	}
+	return &Client{franz, kadm.NewClient(franz)}, nil
+}
+
+// Close drops the connections.
+func (c *Client) Close() { c.franz.Close() }
+
+// Brokers returns how many brokers the cluster has now.
+func (c *Client) Brokers(ctx context.Context) (int, error) {
+	metadata, err := c.admin.BrokerMetadata(ctx)
+	return len(metadata.Brokers), err
+}
+
+// AwaitBrokers waits until the cluster lists at least count brokers.
+func (c *Client) AwaitBrokers(ctx context.Context, count int) error {
+	return retry(ctx, func(ctx context.Context) error {
+		got, err := c.Brokers(ctx)
+		if err == nil && got < count {
+			err = fmt.Errorf("only %d of %d brokers are up", got, count)
+		}
+		return err
+	})
+}
+
+// ActiveController returns the node that leads the metadata quorum.
+func (c *Client) ActiveController(ctx context.Context) (id int32, err error) {
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	err = retry(ctx, func(ctx context.Context) error {
+		resp, err := req.RequestWith(ctx, c.franz)
+		if err != nil {
+			return err
+		}
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				if id = p.LeaderID; p.ErrorCode == 0 && id >= 0 {
+					return nil
+				}
+			}
+		}
+		return errors.Join(errors.New("the quorum has no leader"), kerr.ErrorForCode(resp.ErrorCode))
+	})
+	return id, err
+}
+
+// DeleteGroup deletes a group and its offsets, if it exists.
+func (c *Client) DeleteGroup(ctx context.Context, group string) error {
+	_, err := c.admin.DeleteGroup(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil
+	}
+	return err
+}
+
+// retry repeats step until it succeeds, and otherwise returns its last error.
+func retry(parent context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(parent, patience)
+	defer cancel()
+	var last error
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		err := step(ctx)
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			if parent.Err() != nil {
+				return context.Cause(parent)
+			}
+			return fmt.Errorf("after %v: %w", patience, last)
+		}
+	}
+}

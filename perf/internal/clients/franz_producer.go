@@ -1,0 +1,131 @@
+package clients
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/net/client"
+)
+
+type franzProducer struct {
+	client  *kgo.Client
+	traffic traffic
+	slots   sync.Pool
+}
+
+// A slot holds one record until its outcome, since franz-go does not copy.
+type slot struct {
+	record  kgo.Record
+	bytes   []byte
+	token   int64
+	promise func(*kgo.Record, error)
+}
+
+var franzCodecs = map[record.Codec]kgo.CompressionCodec{
+	record.None: kgo.NoCompression(), record.Gzip: kgo.GzipCompression(), record.Snappy: kgo.SnappyCompression(),
+	record.LZ4: kgo.Lz4Compression(), record.Zstd: kgo.ZstdCompression(),
+}
+
+var franzAcks = map[client.Acks]kgo.Acks{
+	client.AcksNone: kgo.NoAck(), client.AcksLeader: kgo.LeaderAck(), client.AcksAll: kgo.AllISRAcks(),
+}
+
+// FranzProducer opens a franz-go producer.
+func FranzProducer(ctx context.Context, spec ProducerSpec) (Producer, error) {
+	cfg, p := spec.Config, &franzProducer{}
+	if cfg.Partitioner != nil {
+		return nil, errors.New("partitioner.class needs the native client")
+	}
+	// To franz-go the batch size is also the limit for one record.
+	const batchOverhead = 512
+	batchBytes := min(max(cfg.BatchBytes, spec.MaxRecordBytes+batchOverhead), cfg.MaxRequestBytes)
+	options := append(FranzOptions(cfg.Config),
+		kgo.WithHooks(&p.traffic), kgo.DefaultProduceTopic(spec.Topic), kgo.AllowAutoTopicCreation(),
+		kgo.RequiredAcks(franzAcks[cfg.Acks]), kgo.ProducerBatchCompression(franzCodecs[cfg.Compression]),
+		kgo.ProducerLinger(cfg.Linger), kgo.ProducerBatchMaxBytes(int32(batchBytes)),
+		kgo.MaxBufferedBytes(int(cfg.BufferBytes)), kgo.MaxBufferedRecords(1<<19),
+		kgo.RecordPartitioner(kgo.UniformBytesPartitioner(batchBytes, true, true, nil)),
+		kgo.RecordRetries(cfg.Retries), kgo.RecordDeliveryTimeout(cfg.DeliveryTimeout), kgo.ProduceRequestTimeout(cfg.RequestTimeout),
+	)
+	if !cfg.Idempotent {
+		options = append(options, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(cfg.MaxInFlight))
+	}
+	var err error
+	if p.client, err = kgo.NewClient(options...); err != nil {
+		return nil, err
+	}
+	p.slots.New = func() any {
+		s := &slot{}
+		s.promise = func(_ *kgo.Record, err error) {
+			spec.Done(s.token, time.Now(), err)
+			p.slots.Put(s)
+		}
+		return s
+	}
+	if err := p.connect(ctx, spec); err != nil {
+		p.client.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// connect does ahead of the measurement what the first send would.
+func (p *franzProducer) connect(ctx context.Context, spec ProducerSpec) error {
+	if err := Reach(ctx, p.client, spec.Config.Config); err != nil {
+		return err
+	}
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics, req.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &spec.Topic}}, true
+	resp, err := req.RequestWith(ctx, p.client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range resp.Topics {
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil && !kerr.IsRetriable(err) {
+			return fmt.Errorf("topic %q: %w", spec.Topic, err)
+		}
+	}
+	return nil
+}
+
+// Reach fails within the connect timeout, naming the addresses, unless a
+// broker answers.
+func Reach(ctx context.Context, franz *kgo.Client, cfg client.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, cfg.ConnectTimeout)
+	defer cancel()
+	if err := franz.Ping(ctx); err != nil {
+		return fmt.Errorf("no broker answers at %v: %w", cfg.BootstrapServers, err)
+	}
+	return nil
+}
+
+func (p *franzProducer) Send(ctx context.Context, key, value []byte, timestampMs, token int64) error {
+	s := p.slots.Get().(*slot)
+	s.bytes = append(append(s.bytes[:0], key...), value...)
+	s.record, s.token = kgo.Record{Value: s.bytes[len(key):], Timestamp: time.UnixMilli(timestampMs)}, token
+	if key != nil {
+		s.record.Key = s.bytes[:len(key)]
+	}
+	p.client.Produce(ctx, &s.record, s.promise)
+	return nil
+}
+
+func (p *franzProducer) Flush(ctx context.Context) error { return p.client.Flush(ctx) }
+
+func (p *franzProducer) Close() {
+	p.client.Close()
+	// Close fails the buffered records but does not wait for their promises.
+	_ = p.client.Flush(context.Background())
+}
+
+func (p *franzProducer) Stats() Stats {
+	return Stats{WireBytes: p.traffic.written.Load(), "requests": p.traffic.requests.Load()}
+}

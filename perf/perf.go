@@ -1,0 +1,153 @@
+// Package perf runs a benchmark suite on one or more contestants: builds of
+// kbench, Apache Kafka, the ceiling probe, or a cluster that is running already.
+//
+// Contestants take turns within each round, with the same client and settings,
+// and the machine is left to settle between turns. A session deletes the topics
+// and groups that it made, and no others. The caller owes a Close.
+package perf
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/kbench/kbench/perf/load"
+	"github.com/kbench/kbench/perf/result"
+	"github.com/kbench/kbench/perf/suites"
+)
+
+// ErrOptions marks an error in what was asked for, found before anything ran.
+var ErrOptions = errors.New("cannot run this")
+
+// Options describe a session. Zero values mean the suite's own, or none.
+type Options struct {
+	Suite *suites.Suite
+	// Contestants begin with the system under test.
+	Contestants []Contestant
+	// Cases are patterns, as for path.Match, of the cases to run.
+	Cases []string
+	// Scale multiplies each case's number of records.
+	Scale   float64
+	Brokers int
+	// Overrides are server properties, laid over the suite's.
+	Overrides map[string]string
+	Client    load.Client
+	// DataDir is where the session makes its folder; empty is the temporary one.
+	DataDir string
+	// Label and Commit name the system under test. Commit defaults to the one
+	// that its binary was built from.
+	Label, Commit string
+	// Log receives a line for each step.
+	Log io.Writer
+}
+
+// A Session is a set of warmed contestants and the rounds measured so far.
+type Session struct {
+	options   Options
+	dir       string // holds the data of all contestants; empty if all are remote
+	workloads []*workload
+	systems   []*system
+	result    *result.Result
+	rounds    int
+}
+
+// Open starts the contestants and warms them up.
+func Open(ctx context.Context, o Options) (*Session, error) {
+	o.Brokers, o.Scale = cmp.Or(o.Brokers, o.Suite.Brokers), cmp.Or(o.Scale, 1)
+	o.Client, o.Log = cmp.Or(o.Client, load.Native), cmp.Or(o.Log, io.Discard)
+	s := &Session{options: o}
+	err := s.plan()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrOptions, err)
+	}
+	if slices.ContainsFunc(o.Contestants, Contestant.local) {
+		if s.dir, err = s.makeDir(); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrOptions, err)
+		}
+	}
+	s.describe()
+	if err := s.Restart(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Session) describe() {
+	o := s.options
+	r := result.New(o.Suite.Name, s.dir)
+	r.Label, r.Commit = o.Label, cmp.Or(o.Commit, o.Contestants[0].commit)
+	r.Settings = map[string]string{"client": string(o.Client), "brokers": strconv.Itoa(o.Brokers)}
+	if s.dir != "" {
+		result.AddProperties(r.Settings, "broker.", o.Suite.Broker)
+		result.AddProperties(r.Settings, "broker.", o.Overrides)
+	}
+	for _, c := range o.Contestants {
+		r.Contestants = append(r.Contestants, result.Contestant{Name: c.name, Version: c.version})
+	}
+	s.result = r
+	if r.Machine.FileSystem == "tmpfs" {
+		s.warn("the data is on tmpfs, which is memory and not a disk; choose a folder with --data-dir")
+	}
+}
+
+// Restart replaces the contestants' processes and data with new ones, and
+// warms those up. The rounds so far are kept.
+func (s *Session) Restart(ctx context.Context) error {
+	if err := s.stopAll(); err != nil {
+		return err
+	}
+	for _, c := range s.options.Contestants {
+		s.logf("starting %s", c.name)
+		sys, err := c.start(ctx, s.clusterConfig())
+		if err != nil {
+			return err
+		}
+		s.systems = append(s.systems, sys)
+	}
+	for _, sys := range s.systems {
+		if err := s.warmUp(ctx, sys); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Result returns all that has been measured so far.
+func (s *Session) Result() *result.Result {
+	r := *s.result
+	for _, w := range s.workloads {
+		if len(w.measured.Rounds) > 0 {
+			r.Cases = append(r.Cases, w.measured)
+		}
+	}
+	return &r
+}
+
+// Close stops the contestants and deletes what the session made.
+func (s *Session) Close() error {
+	return errors.Join(s.stopAll(), os.RemoveAll(s.dir))
+}
+
+func (s *Session) stopAll() (err error) {
+	for _, sys := range s.systems {
+		err = errors.Join(err, sys.close())
+	}
+	s.systems = nil
+	return err
+}
+
+func (s *Session) logf(format string, args ...any) {
+	fmt.Fprintf(s.options.Log, format+"\n", args...)
+}
+
+func (s *Session) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.result.Warnings, warning) {
+		s.result.Warnings = append(s.result.Warnings, warning)
+		s.logf("warning: %s", warning)
+	}
+}

@@ -1,0 +1,123 @@
+package perf
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kbench/kbench/perf/result"
+)
+
+// A turn is one sample to take.
+type turn struct {
+	round    int
+	workload *workload
+	system   *system
+}
+
+// turns orders one round. Who goes first changes with the round, so that no
+// contestant always follows the same other.
+func (s *Session) turns(round int, wanted func(*workload) bool) (turns []turn) {
+	first := round % len(s.systems)
+	order := slices.Concat(s.systems[first:], s.systems[:first])
+	if len(order) > 2 && round%2 == 1 {
+		slices.Reverse(order[1:])
+	}
+	for _, w := range s.workloads {
+		for _, sys := range order {
+			if wanted(w) && sys.runs(w) {
+				turns = append(turns, turn{round, w, sys})
+			}
+		}
+	}
+	return turns
+}
+
+// Round measures every case once on each contestant.
+func (s *Session) Round(ctx context.Context) error {
+	s.rounds++
+	return s.take(ctx, s.turns(s.rounds-1, func(*workload) bool { return true }), nil)
+}
+
+// Run measures that many rounds, or with zero the suite's own number, within
+// each case's limit. Cases that restart brokers follow all rounds of the others.
+// progress, if set, is called after each turn.
+func (s *Session) Run(ctx context.Context, rounds int, progress func(done, total int)) error {
+	rounds = cmp.Or(rounds, s.options.Suite.Rounds)
+	var turns []turn
+	for _, disruptive := range []bool{false, true} {
+		for round := range rounds {
+			turns = append(turns, s.turns(s.rounds+round, func(w *workload) bool {
+				return w.disruptive() == disruptive && round < cmp.Or(w.MaxRounds, rounds)
+			})...)
+		}
+	}
+	s.rounds += rounds
+	return s.take(ctx, turns, progress)
+}
+
+func (s *Session) take(ctx context.Context, turns []turn, progress func(done, total int)) error {
+	for i, t := range turns {
+		sample, err := s.measure(ctx, t.system, t.workload, true)
+		// A round in which records failed is kept for its counts alone.
+		if err != nil && ctx.Err() == nil && len(sample.Round.Records.Failed) > 0 {
+			t.workload.measured.Add(t.system.name, result.Sample{Round: result.Round{Start: sample.Round.Start, Records: sample.Round.Records}})
+		}
+		if err != nil {
+			s.result.Interrupted = true
+			return fmt.Errorf("%s on %s: %w", t.workload.Name, t.system.name, err)
+		}
+		t.workload.measured.Add(t.system.name, sample)
+		s.logSample(fmt.Sprintf("round %d", t.round+1), t.system, t.workload, sample)
+		if progress != nil {
+			progress(i+1, len(turns))
+		}
+	}
+	return nil
+}
+
+func (s *Session) logSample(step string, sys *system, w *workload, sample result.Sample) {
+	main := sample.Metrics[0]
+	s.logf("%s: %s on %s: %s %.4g %s", step, w.Name, sys.name, main.Name, sample.Round.Values[main.Name], main.Unit)
+}
+
+// A JVM gets faster for a long while as it compiles. It counts as warm once
+// steadyRuns in a row have not beaten its best by more than steadyGain.
+const (
+	steadyRuns    = 2
+	steadyGain    = 1.05
+	maxWarmUpRuns = 12
+)
+
+// warmUp runs each case unmeasured: once, or on a JVM until it is steady.
+func (s *Session) warmUp(ctx context.Context, sys *system) error {
+	for _, w := range s.workloads {
+		if w.disruptive() || !sys.runs(w) {
+			continue
+		}
+		best, steady := 0.0, 0
+		for run := 1; ; run++ {
+			sample, err := s.measure(ctx, sys, w, false)
+			if err != nil {
+				return fmt.Errorf("warming up %s on %s: %w", w.Name, sys.name, err)
+			}
+			s.logSample("warm-up", sys, w, sample)
+			score := sample.Round.Values[sample.Metrics[0].Name]
+			if sample.Metrics[0].Better == result.Lower {
+				score = 1 / score
+			}
+			if steady++; score > best*steadyGain {
+				steady = 0
+			}
+			if best = max(best, score); !sys.jvm || steady == steadyRuns {
+				break
+			}
+			if run == maxWarmUpRuns {
+				s.warn("%s was still getting faster at %s after %d warm-up runs", sys.name, w.Name, run)
+				break
+			}
+		}
+	}
+	return nil
+}

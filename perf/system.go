@@ -1,0 +1,121 @@
+package perf
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/internal/admin"
+	"github.com/kbench/kbench/perf/internal/child"
+	"github.com/kbench/kbench/perf/peers"
+)
+
+// cleanUpTimeout bounds the deletions that follow an interrupt or a failure.
+const cleanUpTimeout = 20 * time.Second
+
+// A system is a contestant that is running.
+type system struct {
+	Contestant
+	cluster   *peers.Cluster // nil for the ceiling and for a remote cluster
+	probe     *child.Process
+	probeDir  string
+	bootstrap []string
+	admin     *admin.Client
+
+	// topics and groups are those that the session made and has not deleted.
+	topics, groups []string
+	// kept holds the topics that last from round to round.
+	kept map[*workload]string
+}
+
+func newSystem(c Contestant) *system {
+	return &system{Contestant: c, bootstrap: c.remote, kept: map[*workload]string{}}
+}
+
+func (sys *system) connect(ctx context.Context) (err error) {
+	if sys.admin, err = admin.Dial(ctx, client.DefaultProducerConfig(sys.bootstrap...).Config); err != nil || sys.cluster == nil {
+		return err
+	}
+	return sys.admin.AwaitBrokers(ctx, len(sys.cluster.Nodes))
+}
+
+// pids lists the broker's processes, if they are ours.
+func (sys *system) pids() (pids []int) {
+	if sys.probe != nil {
+		return []int{sys.probe.OS().Pid}
+	}
+	if sys.cluster != nil {
+		for _, node := range sys.cluster.Nodes {
+			if process := node.Process(); process != nil {
+				pids = append(pids, process.Pid)
+			}
+		}
+	}
+	return pids
+}
+
+func newName() string { return "kbench-bench-" + strings.ToLower(rand.Text()[:12]) }
+
+// createTopic creates a topic under a new name, and waits until it is served.
+func (sys *system) createTopic(ctx context.Context, topic admin.Topic) (string, error) {
+	topic.Name = newName()
+	// An interrupt must not leave it unknown whether the topic was made.
+	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*cleanUpTimeout)
+	defer cancel()
+	err := sys.admin.Create(creating, topic)
+	if !errors.Is(err, kerr.TopicAlreadyExists) {
+		sys.topics = append(sys.topics, topic.Name)
+	}
+	if err != nil {
+		return "", err
+	}
+	return topic.Name, sys.admin.AwaitServing(ctx, topic.Name)
+}
+
+func (sys *system) deleteTopic(ctx context.Context, topic string) error {
+	if err := sys.admin.Delete(ctx, topic); err != nil {
+		return err
+	}
+	sys.topics = slices.DeleteFunc(sys.topics, func(name string) bool { return name == topic })
+	return nil
+}
+
+func (sys *system) newGroup() string {
+	sys.groups = append(sys.groups, newName())
+	return sys.groups[len(sys.groups)-1]
+}
+
+func (sys *system) close() (err error) {
+	if sys.admin != nil {
+		if !sys.local() {
+			err = sys.cleanUp()
+		}
+		sys.admin.Close()
+	}
+	if sys.cluster != nil {
+		err = sys.cluster.Close()
+	}
+	if sys.probe != nil {
+		sys.probe.Kill()
+	}
+	return errors.Join(err, os.RemoveAll(sys.probeDir))
+}
+
+func (sys *system) cleanUp() (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
+	defer cancel()
+	for _, group := range sys.groups {
+		err = errors.Join(err, sys.admin.DeleteGroup(ctx, group))
+	}
+	for _, topic := range sys.topics {
+		err = errors.Join(err, sys.admin.Delete(ctx, topic))
+	}
+	return err
+}
