@@ -58,9 +58,11 @@ func (g *group) describe(d *kmsg.DescribeGroupsResponseGroup) {
 		d.Protocol = g.protocol
 	}
 	for _, m := range g.members.all {
-		described := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.id, InstanceID: m.instanceID, ClientID: m.clientID, ClientHost: m.clientHost}
+		described := kmsg.DescribeGroupsResponseGroupMember{
+			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.clientID, ClientHost: m.clientHost, MemberAssignment: m.assignment,
+		}
 		if g.state == stable {
-			described.ProtocolMetadata, described.MemberAssignment = m.metadata(g.protocol), m.assignment
+			described.ProtocolMetadata = m.metadata(g.protocol)
 		}
 		d.Members = append(d.Members, described)
 	}

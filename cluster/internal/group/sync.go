@@ -73,6 +73,7 @@ func (g *group) assign(assignments []kmsg.SyncGroupRequestGroupAssignment) {
 	g.enter(stable)
 	if !g.store(g.snapshot()) {
 		for _, m := range g.members.all {
+			m.assignment = nil
 			g.release(m, wire.UnknownServerError)
 			g.renewSession(m)
 		}
