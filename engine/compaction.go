@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/kbench/kbench/engine/internal/compact"
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/record"
+)
+
+type cleanerState struct {
+	wanted bool
+	stable record.Offset // the last stable offset at the request
+}
+
+// RequestCompaction asks for a job that compacts the sealed segments below the
+// last stable offset, if the policy is Compact and they are dirty enough, or a
+// record has waited MaxCompactionLagMs, or a tombstone's time is up. A store
+// compacts one log at a time, and the request stands until its turn comes.
+func (l *Log) RequestCompaction(nowMs int64, highWatermark record.Offset) {
+	if l.cfg.Compact && l.err == nil {
+		l.cleaner.stable = l.LastStable(highWatermark)
+		l.cleaner.wanted = len(l.cleanable(nowMs)) > 0
+	}
+}
+
+// cleanable returns the segments to compact now, from the first on.
+func (l *Log) cleanable(nowMs int64) []*segment.Segment {
+	var cleanBytes, dirtyBytes int64
+	due := l.compaction.HorizonMs != 0 && nowMs >= l.compaction.HorizonMs
+	count := 0
+	for _, s := range l.segments[:len(l.segments)-1] {
+		dirty := s.End > l.compaction.CleanEnd
+		if s.End > l.cleaner.stable && !dirty {
+			return nil
+		}
+		if s.End > l.cleaner.stable || dirty && l.cfg.MinCompactionLagMs > 0 && nowMs-newestMs(&s.Summary) < l.cfg.MinCompactionLagMs {
+			break
+		}
+		if count++; dirty {
+			dirtyBytes += s.Size
+			due = due || nowMs-s.FirstAppendMs >= l.cfg.MaxCompactionLagMs
+		} else {
+			cleanBytes += s.Size
+		}
+	}
+	dirtyEnough := dirtyBytes > 0 && float64(dirtyBytes) >= l.cfg.MinCleanableDirtyRatio*float64(cleanBytes+dirtyBytes)
+	if !l.cfg.Compact || !due && !dirtyEnough {
+		return nil
+	}
+	return l.segments[:count]
+}
+
+// A compactionTask writes cleaned copies of the first segments. They take the
+// originals' place in memory at once, and on disk with the next checkpoint.
+type compactionTask struct {
+	inputs []*segment.Segment
+	pass   compact.Pass
+	result compact.Result
+	err    error // from planning
+}
+
+func (l *Log) planCompaction(nowMs int64) task {
+	if !l.cleaner.wanted || l.store.compacting.Load() {
+		return nil
+	}
+	inputs := l.cleanable(nowMs)
+	if l.cleaner.wanted = len(inputs) > 0; !l.cleaner.wanted || !l.store.compacting.CompareAndSwap(false, true) {
+		return nil
+	}
+	l.cleaner.wanted = false
+	l.compaction.Passes++
+	folder, cache, number, generation := l.folder, l.store.cache, l.compaction.Passes, l.folder.current()
+	t := &compactionTask{inputs: slices.Clone(inputs), pass: compact.Pass{
+		CleanEnd:           l.compaction.CleanEnd,
+		LastBatchEnds:      map[int64]record.Offset{},
+		NowMs:              nowMs,
+		HorizonMs:          max(after(nowMs, l.cfg.DeleteRetentionMs), 1),
+		SegmentBytes:       l.cfg.SegmentBytes,
+		IndexIntervalBytes: l.cfg.IndexIntervalBytes,
+		MaxKeys:            l.store.compactionKeys,
+		NewSegment:         func(base record.Offset) *segment.Segment { return segment.New(folder.slots, cache, base, number) },
+		Cancelled:          func() bool { return folder.current() != generation },
+	}}
+	for _, s := range inputs {
+		t.pass.Segments = append(t.pass.Segments, s.View())
+	}
+	for _, p := range l.producers.Sorted() {
+		last, _ := p.Last()
+		t.pass.LastBatchEnds[p.ID] = last.End
+	}
+	t.pass.Aborted, t.err = l.aborted(inputs[0].Base, inputs[len(inputs)-1].End)
+	return t
+}
+
+func (t *compactionTask) run() error {
+	if t.err != nil {
+		return t.err
+	}
+	err := t.pass.Run(&t.result)
+	if isRetired(err) {
+		// Retention took an input, which done will notice.
+		return nil
+	}
+	return err
+}
+
+func (t *compactionTask) done(l *Log) {
+	if t.result.Replaced == 0 || l.segments[0] != t.inputs[0] {
+		t.dropped(l)
+		return
+	}
+	l.store.compacting.Store(false)
+	l.mark.doomed = append(l.mark.doomed, t.inputs[:t.result.Replaced]...)
+	l.mark.staged = append(l.mark.staged, t.result.Segments...)
+	l.mark.wanted = true
+	l.segments = slices.Concat(t.result.Segments, l.segments[t.result.Replaced:])
+	l.compaction.CleanEnd, l.compaction.HorizonMs = t.result.CleanEnd, t.result.HorizonMs
+	// A pass that ran out of room for keys is followed by another.
+	l.cleaner.wanted = t.result.CleanEnd < t.inputs[len(t.inputs)-1].End
+}
+
+// dropped leaves the files of a closed log to the next Open.
+func (t *compactionTask) dropped(l *Log) {
+	l.store.compacting.Store(false)
+	for _, s := range t.result.Segments {
+		s.Drop()
+		l.mark.doomed = append(l.mark.doomed, s)
+		l.mark.wanted = true
+	}
+}

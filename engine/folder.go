@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kbench/kbench/engine/internal/checkpoint"
+	"github.com/kbench/kbench/engine/internal/handles"
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/vfs"
+)
+
+// errStale stops a job that was planned for a log that has since been cut or closed.
+var errStale = errors.New("the job was overtaken")
+
+// A generation is a stretch of a log's life in which no batch was taken back.
+type generation uint64
+
+// A folder is the part of a log that its jobs share with it. It is safe for
+// concurrent use.
+type folder struct {
+	fs    vfs.FS
+	dir   string
+	slots *handles.Folder
+
+	// A job holds mu while it changes the folder, and goes ahead only if the
+	// generation is still its own. So whoever starts a new generation knows that
+	// no older job will write again.
+	mu         sync.Mutex
+	generation atomic.Uint64
+
+	established   bool // guarded by mu; the folder's name and topic are durable
+	hasCheckpoint atomic.Bool
+}
+
+func (f *folder) current() generation { return generation(f.generation.Load()) }
+
+func (f *folder) cancelJobs() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.generation.Add(1)
+}
+
+func (f *folder) close() {
+	f.cancelJobs()
+	f.slots.Close()
+}
+
+// during runs step unless generation g is over.
+func (f *folder) during(g generation, step func() error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.current() != g {
+		return errStale
+	}
+	return step()
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+// syncNames makes the names of the files durable, and the first time, what Open
+// left unsynced in a new folder. The caller holds mu.
+func (f *folder) syncNames() error {
+	if !f.established {
+		file, err := f.fs.Open(f.path(topicFileName))
+		if err == nil {
+			err = errors.Join(file.Sync(), file.Close())
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := f.fs.SyncDir(filepath.Dir(filepath.Clean(f.dir))); err != nil {
+			return err
+		}
+		f.established = true
+	}
+	return f.fs.SyncDir(f.dir)
+}
+
+// commit replaces the checkpoint. The names are synced first, so that it never
+// speaks of a file that a power loss could take. The caller holds mu.
+func (f *folder) commit(data []byte) error {
+	if err := f.syncNames(); err != nil {
+		return err
+	}
+	if err := vfs.ReplaceFile(f.fs, f.path(checkpoint.FileName), data); err != nil {
+		return err
+	}
+	f.hasCheckpoint.Store(true)
+	return nil
+}
+
+// claim gives a new log a checkpoint with its mark at zero, unless it has one.
+// That must happen before there is a second segment: without a checkpoint,
+// recovery takes a gap between segments for compaction and not for a lost tail.
+func (f *folder) claim(g generation) error {
+	return f.during(g, func() error {
+		if f.hasCheckpoint.Load() {
+			return nil
+		}
+		first := checkpoint.Checkpoint{Segments: []segment.Summary{segment.EmptySummary(0)}}
+		return f.commit(first.Encode())
+	})
+}
+
+// write creates a small file in place.
+func (f *folder) write(name string, data []byte, durable bool) error {
+	file, err := f.fs.Create(f.path(name))
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteAt(data, 0); err == nil && durable {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (f *folder) remove(name string) error {
+	if err := f.fs.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

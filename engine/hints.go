@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"github.com/kbench/kbench/engine/internal/index"
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/vfs"
+)
+
+const (
+	// hintStepBytes is how much a segment grows between two rounds of hints. A
+	// log that stays smaller gets none, and so wastes no reserved space.
+	hintStepBytes = 8 << 20
+	// reserveAheadBytes spans two steps, so that appends stay in reserved space
+	// while the next job is on its way.
+	reserveAheadBytes = 2 * hintStepBytes
+	// writeBehindAlignBytes keeps write-behind off the page that is being
+	// appended to, even if that is a large folio.
+	writeBehindAlignBytes = 2 << 20
+	// spillEntries is how many index entries may gather in memory.
+	spillEntries = 2048
+)
+
+// A hintTask reserves space ahead of the appends, which makes them cheaper, and
+// starts to write out what is behind them, which keeps the next fsync short.
+type hintTask struct {
+	files                  *segment.Files
+	behindFrom, behindTo   int64
+	reserveFrom, reserveTo int64
+}
+
+func (l *Log) planHints() task {
+	s := l.active()
+	if s.Size-s.WrittenBehindPos < hintStepBytes {
+		return nil
+	}
+	t := &hintTask{
+		files:      s.Files,
+		behindFrom: s.WrittenBehindPos, behindTo: s.Size - s.Size%writeBehindAlignBytes,
+		reserveFrom: max(s.ReservedPos, s.Size), reserveTo: min(s.Size+reserveAheadBytes, l.cfg.SegmentBytes),
+	}
+	s.WrittenBehindPos, s.ReservedPos = t.behindTo, max(s.ReservedPos, t.reserveTo)
+	return t
+}
+
+// run does without the hints if it cannot open the file.
+func (t *hintTask) run() error {
+	if h, err := t.files.Acquire(); err == nil {
+		if t.reserveTo > t.reserveFrom {
+			h.File.Hint(vfs.Reserve, t.reserveFrom, t.reserveTo-t.reserveFrom)
+		}
+		h.File.Hint(vfs.WriteBehind, t.behindFrom, t.behindTo-t.behindFrom)
+		h.Release()
+	}
+	return nil
+}
+
+func (t *hintTask) done(*Log)    {}
+func (t *hintTask) dropped(*Log) {}
+
+// trimReservation has the next checkpoint free the space reserved for a segment
+// that will grow no more.
+func (l *Log) trimReservation(s *segment.Segment) {
+	if s.ReservedPos > s.Size {
+		s.ReservedPos = s.Size
+		l.mark.trims = append(l.mark.trims, s)
+	}
+}
+
+// A spillTask moves index entries from memory to their files.
+type spillTask struct {
+	folder     *folder
+	generation generation
+	flushes    []index.Flush
+}
+
+func (t *spillTask) run() error {
+	return t.folder.during(t.generation, func() error { return runFlushes(t.flushes) })
+}
+
+func (t *spillTask) done(*Log) {
+	for _, flush := range t.flushes {
+		flush.Done()
+	}
+}
+
+func (t *spillTask) dropped(*Log) {}
+
+func runFlushes(flushes []index.Flush) error {
+	for _, flush := range flushes {
+		if err := flush.Run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/kbench/kbench/engine/record"
+)
+
+// A Boundary is a place between batches: those before Pos end at or below
+// Offset, and the rest begin at or above it.
+type Boundary struct {
+	Offset record.Offset
+	Pos    int64
+}
+
+// First returns the boundary before the first batch.
+func (s *Summary) First() Boundary { return Boundary{s.Base, 0} }
+
+// Last returns the boundary after the last batch.
+func (s *Summary) Last() Boundary { return Boundary{s.End, s.Size} }
+
+// A Stride is how many bytes a Scanner reads at a time.
+type Stride int64
+
+// The strides, by what the caller will look at.
+const (
+	// Headers covers the default distance between two index entries.
+	Headers Stride = 4096 + 512
+	Batches Stride = 512 << 10
+)
+
+var (
+	errCutShort = errors.New("the file ends inside a batch")
+	windows     = sync.Pool{New: func() any { return new([]byte) }}
+)
+
+// A Scanner walks the batches of a file, and checks that their headers are
+// possible. It reports damage as a *CorruptionError.
+type Scanner struct {
+	files         *Files
+	file          io.ReaderAt
+	stride        Stride
+	before, after Boundary // of the current batch
+	last          Boundary
+
+	window    *[]byte
+	windowPos int64
+	header    record.Batch
+	err       error
+}
+
+// Scan returns a scanner of the view's batches from a boundary on. The caller
+// keeps the file pinned, and closes the scanner.
+func (v *View) Scan(file io.ReaderAt, from Boundary, stride Stride) Scanner {
+	return v.ScanBetween(file, from, v.Last(), stride)
+}
+
+// ScanBetween is Scan for batches that need not be tracked yet.
+func (f *Files) ScanBetween(file io.ReaderAt, from, to Boundary, stride Stride) Scanner {
+	window := windows.Get().(*[]byte)
+	*window = (*window)[:0]
+	return Scanner{files: f, file: file, stride: stride, before: from, after: from, last: to, window: window}
+}
+
+// Close frees the bytes that Header and Batch returned.
+func (s *Scanner) Close() {
+	if cap(*s.window) <= 4*int(Batches) {
+		windows.Put(s.window)
+	}
+}
+
+// Next moves to the next batch. It returns false at the end or on an error.
+func (s *Scanner) Next() bool {
+	if s.err != nil || s.after.Pos >= s.last.Pos {
+		return false
+	}
+	ahead := int64(s.stride)
+	if s.stride == Headers && s.after.Pos-s.before.Pos > ahead {
+		ahead = 0 // Among large batches, a stride would hold no second header.
+	}
+	s.before = s.after
+	if s.header = s.read(record.HeaderSize, ahead); s.err != nil {
+		return false
+	}
+	size, base, end := int64(s.header.Size()), s.header.BaseOffset(), s.header.EndOffset()
+	switch {
+	case s.header.Magic() != 2:
+		s.fail(record.ErrMagic)
+	case size < record.HeaderSize || size > s.last.Pos-s.before.Pos:
+		s.fail(fmt.Errorf("a batch of %d bytes cannot be here", size))
+	case base < s.before.Offset || end <= base || end > s.last.Offset:
+		s.fail(fmt.Errorf("a batch of offsets %d to %d cannot be here", base, end-1))
+	default:
+		s.after = Boundary{end, s.before.Pos + size}
+	}
+	return s.err == nil
+}
+
+// Header returns the header of the current batch, until Next or Batch.
+func (s *Scanner) Header() record.Batch { return s.header }
+
+// Batch returns the whole of the current batch, until Next, if its CRC is right.
+func (s *Scanner) Batch() (record.Batch, error) {
+	b := record.Batch(s.read(s.after.Pos-s.before.Pos, int64(s.stride)))
+	if s.err != nil {
+		return nil, s.err
+	}
+	s.header = b[:record.HeaderSize]
+	if err := b.CheckCRC(); err != nil {
+		return nil, s.fail(err)
+	}
+	return b, nil
+}
+
+// Before returns the boundary before the current batch.
+func (s *Scanner) Before() Boundary { return s.before }
+
+// After returns the boundary after the current batch.
+func (s *Scanner) After() Boundary { return s.after }
+
+// Err returns what stopped the scanner, unless it was the end.
+func (s *Scanner) Err() error { return s.err }
+
+func (s *Scanner) fail(cause error) error {
+	s.err = s.files.Damage(s.before, cause)
+	return s.err
+}
+
+// read returns size bytes from the start of the current batch. If it has to go
+// to the file, it reads as many as ahead.
+func (s *Scanner) read(size, ahead int64) []byte {
+	pos := s.before.Pos
+	if skip := pos - s.windowPos; skip >= 0 && skip+size <= int64(len(*s.window)) {
+		return (*s.window)[skip : skip+size]
+	}
+	length := min(max(size, ahead), s.last.Pos-pos)
+	if int64(cap(*s.window)) < length {
+		*s.window = make([]byte, length)
+	}
+	n, err := s.file.ReadAt((*s.window)[:length], pos)
+	*s.window, s.windowPos = (*s.window)[:n], pos
+	switch {
+	case int64(n) >= size:
+		return (*s.window)[:size]
+	case err == nil || errors.Is(err, io.EOF):
+		s.err = s.files.Damage(s.before, errCutShort)
+	default:
+		s.err = err
+	}
+	return nil
+}
+
+// CutShort returns the error for a file that is shorter than Size, with the
+// place of the first batch that is not whole.
+func (s *Segment) CutShort() error {
+	size, err := s.FileSize()
+	if err != nil {
+		return err
+	}
+	h, err := s.Acquire()
+	if err != nil {
+		return err
+	}
+	defer h.Release()
+	view := s.View()
+	at, _ := view.advance(h.File, s.First(), s.End, size) // It stops at the damage either way.
+	return s.Damage(at, fmt.Errorf("the file has %d of its %d bytes", size, s.Size))
+}

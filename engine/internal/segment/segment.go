@@ -1,0 +1,198 @@
+// Package segment stores a run of batches in one file, beside its offset, time
+// and aborted-transaction indexes, all in Kafka's formats.
+//
+// The caller serializes calls on a Segment. Its Files, and a copy of its View,
+// may be used concurrently with those calls.
+//
+// An entry of the offset or time index is trusted only after the batch that it
+// names has confirmed it, so a wrong one costs time and never gives a wrong answer.
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+
+	"github.com/kbench/kbench/engine/internal/handles"
+	"github.com/kbench/kbench/engine/internal/index"
+	"github.com/kbench/kbench/engine/record"
+)
+
+// NoTimestamp is Kafka's timestamp for a record that has none.
+const NoTimestamp = -1
+
+// MaxSpan is the largest byte position or relative offset that an index holds.
+const MaxSpan = math.MaxInt32
+
+// A Summary is what it takes to use a segment without reading it. It is stored
+// in checkpoints field by field, so a change to it is a change of format.
+type Summary struct {
+	// Base is at most the first batch's offset. End is one past the last
+	// batch's, or Base if there is none.
+	Base, End record.Offset
+	Size      int64
+
+	MaxTimestampMs     int64
+	MaxTimestampOffset record.Offset // the last offset of the first batch that has it
+
+	FirstAppendMs, LastAppendMs int64 // by the broker's clock
+
+	// What the newest index entries hold.
+	IndexedPos, IndexedTimestampMs int64
+
+	OffsetEntries, TimeEntries, AbortEntries uint32
+
+	Pass uint64 // the compaction that wrote the segment, or zero
+}
+
+// EmptySummary returns the summary of a segment with no batches.
+func EmptySummary(base record.Offset) Summary {
+	return Summary{Base: base, End: base, MaxTimestampMs: NoTimestamp, IndexedTimestampMs: NoTimestamp}
+}
+
+// A Segment is one file of batches and its indexes.
+type Segment struct {
+	Summary
+	*Files
+
+	offsets, times, aborts index.File
+	cache                  index.Cache
+	id                     index.ID
+
+	tail    []edge // see remember
+	cursors []edge // where recent reads ended, oldest first
+
+	// How far the file's space has been reserved and its writing out begun.
+	ReservedPos, WrittenBehindPos int64
+}
+
+// New returns an empty segment, whose files are created when first written.
+// Unless pass is zero, they have staged names until Install.
+func New(folder *handles.Folder, cache index.Cache, base record.Offset, pass uint64) *Segment {
+	files := &Files{base: base}
+	for i, extension := range Extensions {
+		files.slots[i] = folder.Slot(Name{base, extension, pass}.String())
+	}
+	s := &Segment{
+		Summary: EmptySummary(base), Files: files, cache: cache, id: index.NewID(),
+		offsets: index.New(files.slots[1], offsetEntryBytes, cache),
+		times:   index.New(files.slots[2], timeEntryBytes, cache),
+		aborts:  index.New(files.slots[3], abortEntryBytes, cache),
+	}
+	s.Pass = pass
+	return s
+}
+
+// Adopt takes a checkpoint's word for the contents, and checks only that the
+// indexes are long enough. If the offset or time index is not, the segment is
+// Suspect. If the third is not, Adopt reports it: the caller must rebuild it.
+func (s *Segment) Adopt(summary Summary, exists func(extension string) bool) (abortsLost bool, err error) {
+	s.Summary, s.WrittenBehindPos = summary, summary.Size
+	for _, x := range []struct {
+		file       *index.File
+		extension  string
+		count      uint32
+		entryBytes int64
+	}{
+		{&s.offsets, OffsetExtension, s.OffsetEntries, offsetEntryBytes},
+		{&s.times, TimeExtension, s.TimeEntries, timeEntryBytes},
+		{&s.aborts, AbortExtension, s.AbortEntries, abortEntryBytes},
+	} {
+		var size int64
+		if exists(x.extension) {
+			if size, err = x.file.Slot.Size(); err != nil {
+				return false, err
+			}
+		}
+		x.file.Adopt(int(x.count))
+		switch want := int64(x.count) * x.entryBytes; {
+		case size > want:
+			x.file.Touch()
+		case size < want && x.file == &s.aborts:
+			abortsLost = true
+		case size < want:
+			s.suspect.Store(true)
+		}
+	}
+	return abortsLost, nil
+}
+
+// FileSize returns the length of the file of batches; zero if it is missing.
+func (s *Segment) FileSize() (int64, error) {
+	size, err := s.log().Size()
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	return size, err
+}
+
+// Write puts batches at the end of the file; the caller then tracks each. If it
+// fails, the file is as before, unless the error is ErrUnreliable.
+func (s *Segment) Write(batches [][]byte) error {
+	acquire := s.log().Acquire
+	if s.Size == 0 {
+		acquire = s.log().AcquireOrCreate
+	}
+	h, err := acquire()
+	if err != nil {
+		return err
+	}
+	defer h.Release()
+	if err = h.File.WriteVecAt(batches, s.Size); err == nil {
+		return nil
+	}
+	// The part that was written must not come back after a power loss, in place
+	// of the batches that are given the same offsets next.
+	if undoErr := h.File.Truncate(s.Size); undoErr != nil {
+		return fmt.Errorf("%w: %w, and then %w", ErrUnreliable, err, undoErr)
+	}
+	return errors.Join(err, s.Sync())
+}
+
+// Track makes the next batch of the file readable. Its header is enough.
+func (s *Segment) Track(b record.Batch, nowMs int64, indexIntervalBytes int) {
+	if s.Size == 0 {
+		s.FirstAppendMs = nowMs
+		s.offsets.Touch()
+		s.times.Touch()
+	}
+	s.LastAppendMs = nowMs
+	s.indexBatch(b, s.Size, indexIntervalBytes)
+	before := s.lastEdge()
+	s.End, s.Size = b.EndOffset(), s.Size+int64(b.Size())
+	s.remember(before)
+}
+
+// Seal marks the end of appends. Kafka takes the last entry of a finished time
+// index for the segment's largest timestamp.
+func (s *Segment) Seal() { s.indexTime() }
+
+// Shorten forgets the batches from a boundary on. It leaves the file as it is.
+func (s *Segment) Shorten(at Boundary, indexIntervalBytes int) error {
+	s.End, s.Size = at.Offset, at.Pos
+	s.id = index.NewID()
+	s.Rest()
+	if err := s.shortenAborts(); err != nil {
+		return err
+	}
+	if err := s.shortenIndexes(); err != nil || s.Suspect() {
+		return s.Reindex(indexIntervalBytes)
+	}
+	return nil
+}
+
+// A View is a segment as it was at one moment.
+type View struct {
+	Summary
+	*Files
+
+	offsets, times, aborts index.View
+	cache                  index.Cache
+	id                     index.ID
+}
+
+// View returns the segment as it is now.
+func (s *Segment) View() View {
+	return View{s.Summary, s.Files, s.offsets.View, s.times.View, s.aborts.View, s.cache, s.id}
+}

@@ -1,0 +1,124 @@
+package segment
+
+import (
+	"io"
+	"math"
+
+	"github.com/kbench/kbench/engine/record"
+)
+
+// A Found is a record that a search by time came to.
+type Found struct {
+	Offset      record.Offset
+	TimestampMs int64
+	Epoch       record.LeaderEpoch
+}
+
+// A stamp is a record's offset and timestamp. A batch's stamps are cached, which
+// saves decompressing it again.
+const stampBytes = 8 + 8
+
+func stamp(stamps []byte) (record.Offset, int64) {
+	return record.Offset(order.Uint64(stamps)), int64(order.Uint64(stamps[8:]))
+}
+
+func (v *View) stamps(scanner *Scanner) ([]byte, error) {
+	key := v.id.Key(uint32(scanner.before.Pos))
+	cacheable := v.cache != nil && scanner.before.Pos <= math.MaxUint32
+	if cacheable {
+		if stamps, ok := v.cache.Get(key); ok {
+			return stamps, nil
+		}
+	}
+	b, err := scanner.Batch()
+	if err != nil {
+		return nil, err
+	}
+	var (
+		reader record.Reader
+		r      record.Record
+		stamps []byte
+	)
+	if err := reader.Reset(b); err != nil {
+		return nil, scanner.fail(err)
+	}
+	for reader.Next(&r) {
+		stamps = order.AppendUint64(order.AppendUint64(stamps, uint64(r.Offset)), uint64(r.TimestampMs))
+	}
+	if err := reader.Err(); err != nil {
+		return nil, scanner.fail(err)
+	}
+	if cacheable {
+		v.cache.Set(key, stamps)
+	}
+	return stamps, nil
+}
+
+// FindTime returns the first record in [from, limit) with a timestamp of at
+// least targetMs.
+func (v *View) FindTime(file io.ReaderAt, targetMs int64, from, limit record.Offset) (Found, bool, error) {
+	at := v.seekTime(file, func(timestampMs int64, _ record.Offset) bool { return timestampMs <= targetMs })
+	if at.Offset < from {
+		var err error
+		if at, err = v.Seek(file, from); err != nil {
+			return Found{}, false, err
+		}
+	}
+	scanner := v.Scan(file, at, Headers)
+	defer scanner.Close()
+	for scanner.Next() && scanner.header.BaseOffset() < limit {
+		if scanner.header.MaxTimestamp() < targetMs {
+			continue
+		}
+		stamps, err := v.stamps(&scanner)
+		if err != nil {
+			return Found{}, false, err
+		}
+		for ; len(stamps) > 0; stamps = stamps[stampBytes:] {
+			if offset, timestampMs := stamp(stamps); from <= offset && offset < limit && timestampMs >= targetMs {
+				return Found{offset, timestampMs, scanner.header.LeaderEpoch()}, true, nil
+			}
+		}
+	}
+	return Found{}, false, scanner.err
+}
+
+// MaxTimeWithin reports whether MaxTimestampMs is sure to be that of a record
+// in [from, limit).
+func (s *Summary) MaxTimeWithin(from, limit record.Offset) bool {
+	return from <= s.Base && s.MaxTimestampOffset < limit
+}
+
+// MaxTime returns the largest timestamp in [from, limit), or NoTimestamp.
+func (v *View) MaxTime(file io.ReaderAt, from, limit record.Offset) (int64, error) {
+	at := v.seekTime(file, func(_ int64, last record.Offset) bool { return last < limit })
+	if at.Offset < from {
+		var err error
+		if at, err = v.Seek(file, from); err != nil {
+			return 0, err
+		}
+	}
+	largestMs := int64(NoTimestamp)
+	scanner := v.Scan(file, at, Headers)
+	defer scanner.Close()
+	for scanner.Next() && scanner.header.BaseOffset() < limit {
+		header := scanner.header
+		if header.MaxTimestamp() <= largestMs || header.Count() == 0 {
+			continue
+		}
+		if from <= header.BaseOffset() && header.EndOffset() <= limit {
+			largestMs = header.MaxTimestamp()
+			continue
+		}
+		stamps, err := v.stamps(&scanner)
+		if err != nil {
+			return 0, err
+		}
+		for ; len(stamps) > 0; stamps = stamps[stampBytes:] {
+			if offset, timestampMs := stamp(stamps); from <= offset && offset < limit {
+				largestMs = max(largestMs, timestampMs)
+			}
+		}
+	}
+	return largestMs, scanner.err
+}

@@ -1,0 +1,144 @@
+// Package engine stores one partition as an ordered log of Kafka record batches,
+// in Kafka's own layout of files.
+//
+// Append assigns offsets and makes batches readable; only a sync makes them
+// durable. After a crash, Open returns a prefix of what was appended, and that
+// prefix holds everything that a completed sync covered.
+//
+// A Log starts no goroutines and reads no clock. The caller serializes all calls
+// on one Log, and runs the slow work that NextJob hands it. Different Logs of
+// one Store may be used concurrently.
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/kbench/kbench/engine/internal/checkpoint"
+	"github.com/kbench/kbench/engine/internal/epochs"
+	"github.com/kbench/kbench/engine/internal/producers"
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/record"
+)
+
+// A Log is the records of one partition.
+type Log struct {
+	store  *Store
+	folder *folder
+	cfg    Config
+
+	// err is why the log takes no more changes: ErrClosed, or a failure after
+	// which memory and disk may disagree.
+	err error
+
+	// segments is never empty, and only the last, the active one, is appended to.
+	//
+	// Invariant: segments[0].Base <= start <= End.
+	segments []*segment.Segment
+	start    record.Offset
+
+	epochs     epochs.History
+	producers  producers.Table
+	snapshots  []*snapshot // ascending
+	compaction checkpoint.Compaction
+
+	sync    syncState
+	mark    markState
+	cleaner cleanerState
+
+	running       [laneCount]bool
+	retryAtMs     int64         // unless zero, no job starts before then
+	maintainedEnd record.Offset // End at the last Maintain
+}
+
+// Configure changes the settings from now on.
+func (l *Log) Configure(cfg Config) { l.cfg = cfg.withDefaults() }
+
+// Start returns the first offset that may be read.
+func (l *Log) Start() record.Offset { return l.start }
+
+// End returns the offset that the next record will get.
+func (l *Log) End() record.Offset { return l.active().End }
+
+// SizeBytes returns the size of the segments, without their indexes.
+func (l *Log) SizeBytes() int64 {
+	var size int64
+	for _, s := range l.segments {
+		size += s.Size
+	}
+	return size
+}
+
+// LastEpoch returns the leader epoch of the newest batch.
+func (l *Log) LastEpoch() (record.LeaderEpoch, bool) { return l.epochs.Last() }
+
+// EpochAt returns the leader epoch that covers an offset. The newest covers End.
+func (l *Log) EpochAt(offset record.Offset) (record.LeaderEpoch, bool) {
+	if offset > l.End() {
+		return 0, false
+	}
+	return l.epochs.At(offset)
+}
+
+// EpochEnd returns the newest epoch not after e and the offset where it ends.
+// If there is none, end is where the oldest epoch begins, or else End.
+func (l *Log) EpochEnd(e record.LeaderEpoch) (found record.LeaderEpoch, end record.Offset, ok bool) {
+	return l.epochs.End(e, l.End())
+}
+
+// Close syncs everything, so that the next Open reads no batch, and drops the
+// files. It does no I/O if nothing has changed. Ranges stay readable until they
+// are released.
+func (l *Log) Close() error {
+	if errors.Is(l.err, ErrClosed) {
+		return nil
+	}
+	err := l.err
+	if err == nil && (l.mark.wanted || l.mark.pastBytes > 0 || l.running[markLane]) {
+		l.folder.cancelJobs()
+		l.trimReservation(l.active())
+		err = l.checkpointNow(false)
+	}
+	l.Abandon()
+	return err
+}
+
+// Abandon drops the files without any I/O, as a crash would. Once it returns, no
+// job touches a path, so the caller may rename or delete the folder.
+func (l *Log) Abandon() {
+	l.err = ErrClosed
+	l.folder.close()
+	for _, s := range slices.Concat(l.segments, l.mark.doomed) {
+		s.Drop()
+	}
+	l.addPastMark(-l.mark.pastBytes)
+}
+
+func (l *Log) active() *segment.Segment { return l.segments[len(l.segments)-1] }
+
+func (l *Log) newSegment(base record.Offset) *segment.Segment {
+	return segment.New(l.folder.slots, l.store.cache, base, 0)
+}
+
+// segmentsFrom returns the segments from the one with the first batch that ends
+// after offset.
+func (l *Log) segmentsFrom(offset record.Offset) []*segment.Segment {
+	i, _ := slices.BinarySearchFunc(l.segments, offset, func(s *segment.Segment, offset record.Offset) int {
+		if s.End <= offset {
+			return -1
+		}
+		return 1
+	})
+	for i < len(l.segments) && l.segments[i].Size == 0 {
+		i++
+	}
+	return l.segments[i:]
+}
+
+// fail stops all further changes, and returns err.
+func (l *Log) fail(err error) error {
+	if l.err == nil {
+		l.err = err
+	}
+	return err
+}

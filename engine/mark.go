@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/kbench/kbench/engine/internal/checkpoint"
+	"github.com/kbench/kbench/engine/internal/epochs"
+	"github.com/kbench/kbench/engine/internal/index"
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/record"
+)
+
+const epochFileName = "leader-epoch-checkpoint"
+
+// markState is how the log differs from its checkpoint. Memory changes first; a
+// checkpoint then commits the change; only after that are files deleted.
+type markState struct {
+	wanted    bool
+	pastBytes int64         // appended since
+	start     record.Offset // as it is there
+	epochs    epochs.History
+
+	// What is left to do after the next checkpoint, each list oldest first.
+	doomed []*segment.Segment // to remove
+	staged []*segment.Segment // to install, under the names of doomed ones
+	trims  []*segment.Segment // to free of reserved space
+	litter []segment.Name     // snapshots to remove
+}
+
+func (l *Log) addPastMark(bytes int64) {
+	before := l.mark.pastBytes
+	l.mark.pastBytes += bytes
+	l.store.pastMarkBytes.Add(bytes)
+	if before == 0 && bytes > 0 {
+		l.store.pastMarkLogs.Add(1)
+	} else if before > 0 && l.mark.pastBytes == 0 {
+		l.store.pastMarkLogs.Add(-1)
+	}
+}
+
+func (l *Log) planMark() task {
+	s := l.active()
+	switch {
+	case l.mark.wanted || l.store.shouldMark(l.mark.pastBytes):
+		return l.newMarkTask(false)
+	case s.Size > l.cfg.SegmentBytes/2 && !l.folder.hasCheckpoint.Load():
+		return &claimTask{l.folder, l.folder.current()}
+	case s.PendingEntries() >= spillEntries:
+		return &spillTask{l.folder, l.folder.current(), s.SpillIndexes()}
+	}
+	return nil
+}
+
+// A claimTask spares the first roll from writing the first checkpoint.
+type claimTask struct {
+	folder     *folder
+	generation generation
+}
+
+func (t *claimTask) run() error   { return t.folder.claim(t.generation) }
+func (t *claimTask) done(*Log)    {}
+func (t *claimTask) dropped(*Log) {}
+
+// A markTask syncs the batches and all that is derived from them, commits a
+// checkpoint, and then deletes what that has made needless.
+type markTask struct {
+	syncTask
+	flushes    []index.Flush
+	snapshots  []unsavedSnapshot
+	checkpoint []byte
+	epochText  []byte // unless the file is up to date
+	trimSizes  []int64
+	state      markState
+	listed     map[segment.Name]bool // litter whose name is in use again
+}
+
+type unsavedSnapshot struct {
+	*snapshot
+	data []byte
+}
+
+// checkpointNow runs a markTask on the spot. The caller has cancelled the jobs.
+func (l *Log) checkpointNow(cutting bool) error {
+	t := l.newMarkTask(cutting)
+	if err := t.run(); err != nil {
+		return err
+	}
+	t.done(l)
+	return nil
+}
+
+func (l *Log) newMarkTask(cutting bool) *markTask {
+	l.takeSnapshot()
+	l.pruneSnapshots()
+	l.mark.wanted = false
+	t := &markTask{syncTask: l.newSyncTask(), state: l.mark, listed: map[segment.Name]bool{}}
+	t.state.start, t.state.epochs = l.start, l.epochs
+	if !slices.Equal(l.epochs, l.mark.epochs) {
+		t.epochText = l.epochs.Text()
+	}
+	c := checkpoint.Checkpoint{
+		Header: checkpoint.Header{Cutting: cutting, Start: l.start, Compaction: l.compaction},
+		Epochs: l.epochs, Settling: l.producers.Settling,
+	}
+	for _, s := range l.segments {
+		c.Segments = append(c.Segments, s.Summary)
+		t.flushes = s.SyncIndexes(t.flushes)
+	}
+	for _, s := range l.snapshots {
+		c.Snapshots = append(c.Snapshots, s.Snapshot)
+		if s.unsaved != nil {
+			t.snapshots = append(t.snapshots, unsavedSnapshot{s, s.unsaved})
+			t.listed[s.name()] = true
+		}
+	}
+	for _, s := range l.mark.trims {
+		t.trimSizes = append(t.trimSizes, s.Size)
+	}
+	t.checkpoint = c.Encode()
+	return t
+}
+
+func (t *markTask) run() error {
+	if err := t.syncBatches(); err != nil {
+		return err
+	}
+	if err := t.folder.during(t.generation, t.commit); err != nil {
+		return err
+	}
+	for _, s := range t.state.doomed {
+		if err := t.remove(s); err != nil {
+			return err
+		}
+	}
+	return t.folder.during(t.generation, t.tidy)
+}
+
+func (t *markTask) commit() error {
+	if err := runFlushes(t.flushes); err != nil {
+		return err
+	}
+	for _, s := range t.snapshots {
+		// An overtaken task may have committed it, and then it must not be torn.
+		if !s.written {
+			if err := t.folder.write(s.name().String(), s.data, true); err != nil {
+				return err
+			}
+			s.written = true
+		}
+	}
+	return t.folder.commit(t.checkpoint)
+}
+
+// remove frees a segment's blocks outside the folder's mutex, which a truncation
+// may be waiting for.
+func (t *markTask) remove(s *segment.Segment) error {
+	release := func() {}
+	defer func() { release() }()
+	return t.folder.during(t.generation, func() error {
+		h, err := s.Remove()
+		if h != nil {
+			release = h.Release
+		}
+		return err
+	})
+}
+
+func (t *markTask) tidy() error {
+	for _, s := range t.state.staged {
+		if err := s.Install(); err != nil {
+			return err
+		}
+	}
+	for i, s := range t.state.trims {
+		if err := s.Truncate(t.trimSizes[i]); err != nil && !isRetired(err) {
+			return err
+		}
+	}
+	for _, name := range t.state.litter {
+		if !t.listed[name] {
+			if err := t.folder.remove(name.String()); err != nil {
+				return err
+			}
+		}
+	}
+	if t.epochText == nil {
+		return nil
+	}
+	// This copy is for people and for Kafka's tools, so it needs no sync.
+	return t.folder.write(epochFileName, t.epochText, false)
+}
+
+func (t *markTask) done(l *Log) {
+	l.sync.reach(t.end)
+	l.addPastMark(-t.state.pastBytes)
+	for _, flush := range t.flushes {
+		flush.Done()
+	}
+	for _, s := range t.snapshots {
+		s.unsaved = nil
+	}
+	m := &l.mark
+	m.start, m.epochs = t.state.start, t.state.epochs
+	m.doomed, m.staged = skip(m.doomed, t.state.doomed), skip(m.staged, t.state.staged)
+	m.trims, m.litter = skip(m.trims, t.state.trims), skip(m.litter, t.state.litter)
+}
+
+func (t *markTask) dropped(l *Log) {
+	l.mark.wanted = l.mark.wanted || t.generation == l.folder.current()
+}
+
+// skip returns what follows prefix in list. It copies, since a task that was
+// overtaken may still be reading the list.
+func skip[T any](list, prefix []T) []T { return append([]T(nil), list[len(prefix):]...) }

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/kbench/kbench/engine/internal/handles"
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/engine/vfs"
+)
+
+// A Range is whole batches in a file. It is empty if File is nil.
+//
+// Its bytes outlive retention, compaction and Close. A truncation below End cuts
+// them off, even from a sendfile that has already returned.
+type Range struct {
+	File     vfs.File
+	Pos, Len int64
+	End      record.Offset // the offset to read next
+
+	// Ref pins File. Release it once, on any goroutine, with or without the lock
+	// that guards the log. It is nil in an empty Range.
+	Ref interface{ Release() }
+}
+
+// Read returns the batches from the one that holds from, or the next if from is
+// in a gap. They all end at or below limit, lie in one segment and fit in
+// maxBytes; with atLeastOne, the first need not fit.
+//
+// Near the end of the log, Read makes no system call. Further back it reads a
+// header to find where to stop, and one to find where to begin unless a recent
+// read ended there.
+func (l *Log) Read(from, limit record.Offset, maxBytes int, atLeastOne bool) (Range, error) {
+	if l.closed() {
+		return Range{}, ErrClosed
+	}
+	if from < l.start || from > l.End() {
+		return Range{}, ErrOffsetOutOfRange
+	}
+	if from >= min(limit, l.End()) || maxBytes < record.HeaderSize && !atLeastOne {
+		return Range{End: from}, nil
+	}
+	rest := l.segmentsFrom(from)
+	if len(rest) == 0 {
+		return Range{End: from}, nil
+	}
+	s := rest[0]
+	h, err := acquire(s.Files)
+	if err != nil {
+		return Range{}, err
+	}
+	start, stop, err := s.Read(h.File, from, limit, min(max(int64(maxBytes), 0), s.Size), atLeastOne)
+	if s.Suspect() && err == nil {
+		l.repairIndexes(s)
+	}
+	if err != nil || stop.Pos <= start.Pos {
+		h.Release()
+		return Range{End: from}, err
+	}
+	return Range{File: h.File, Pos: start.Pos, Len: stop.Pos - start.Pos, End: stop.Offset, Ref: h}, nil
+}
+
+func (l *Log) closed() bool { return l.err != nil && errors.Is(l.err, ErrClosed) }
+
+// acquire pins the file of a segment that has batches, so it must exist.
+func acquire(files *segment.Files) (*handles.Handle, error) {
+	h, err := files.Acquire()
+	if err != nil && errors.Is(err, fs.ErrNotExist) {
+		return nil, files.Missing()
+	}
+	return h, err
+}
+
+// repairIndexes rebuilds indexes that were found to be wrong. Reads are right
+// without them, so a failure is left for the read that meets its cause.
+func (l *Log) repairIndexes(s *segment.Segment) {
+	if l.err == nil && s.Reindex(l.cfg.IndexIntervalBytes) == nil {
+		l.mark.wanted = true
+	}
+}

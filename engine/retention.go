@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/kbench/kbench/engine/internal/segment"
+	"github.com/kbench/kbench/engine/record"
+)
+
+// AdvanceStart raises Start, at most to End. A job then makes that durable, and
+// only after that deletes the segments below it.
+func (l *Log) AdvanceStart(start record.Offset) {
+	if start = min(start, l.End()); start <= l.start || l.err != nil {
+		return
+	}
+	l.start, l.mark.wanted = start, true
+	l.dropBelowStart()
+}
+
+// DurableStart returns the Start that a crash would go back to.
+func (l *Log) DurableStart() record.Offset { return l.mark.start }
+
+func (l *Log) dropBelowStart() {
+	count := 0
+	for count+1 < len(l.segments) && l.segments[count+1].Base <= l.start {
+		count++
+	}
+	if count > 0 {
+		l.mark.doomed = append(l.mark.doomed, l.segments[:count]...)
+		l.segments = slices.Delete(l.segments, 0, count)
+		l.epochs = l.epochs.From(l.segments[0].Base)
+		l.mark.wanted = true
+	}
+}
+
+// Maintain does what the passing of time calls for: it rolls an old segment,
+// applies retention to records below the high watermark, expires producers, and
+// has an idle log synced and its memory freed. Slow work is left to jobs.
+func (l *Log) Maintain(nowMs int64, highWatermark record.Offset) error {
+	if l.err != nil {
+		return l.err
+	}
+	start := l.retainedFrom(nowMs, highWatermark)
+	if l.activeExpired(nowMs) || start == l.End() && l.active().Size > 0 {
+		if err := l.roll(); err != nil {
+			return err
+		}
+	}
+	l.AdvanceStart(start)
+	l.dropBelowStart()
+
+	l.producers.LastStable(highWatermark)
+	if l.cfg.ProducerExpiryMs != never {
+		l.producers.Expire(nowMs - l.cfg.ProducerExpiryMs)
+	}
+	idle := l.End() == l.maintainedEnd
+	l.maintainedEnd = l.End()
+	for _, s := range l.segments {
+		if idle {
+			s.Rest()
+		}
+		if s.Suspect() {
+			l.repairIndexes(s)
+		}
+	}
+	if idle && l.mark.pastBytes > 0 {
+		l.mark.wanted = true
+	}
+	return nil
+}
+
+// retainedFrom returns where retention wants the log to start.
+func (l *Log) retainedFrom(nowMs int64, highWatermark record.Offset) record.Offset {
+	start := l.start
+	if !l.cfg.Delete {
+		return start
+	}
+	sizeBytes := l.SizeBytes()
+	for i, s := range l.segments {
+		end := s.End
+		if i+1 < len(l.segments) {
+			end = l.segments[i+1].Base
+		}
+		tooOld := l.cfg.RetentionMs >= 0 && nowMs-newestMs(&s.Summary) > l.cfg.RetentionMs
+		tooMuch := l.cfg.RetentionBytes >= 0 && sizeBytes-s.Size >= l.cfg.RetentionBytes
+		if end > highWatermark || !tooOld && !tooMuch && end > start {
+			break
+		}
+		start, sizeBytes = max(start, end), sizeBytes-s.Size
+	}
+	return start
+}
+
+// newestMs returns the time by which a segment's age is judged.
+func newestMs(s *segment.Summary) int64 {
+	if s.MaxTimestampMs < 0 {
+		return s.LastAppendMs
+	}
+	return s.MaxTimestampMs
+}

@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"cmp"
+	"sync/atomic"
+
+	"github.com/kbench/kbench/engine/internal/handles"
+	"github.com/kbench/kbench/engine/internal/index"
+	"github.com/kbench/kbench/engine/internal/producers"
+	"github.com/kbench/kbench/engine/vfs"
+	"github.com/kbench/kbench/internal/rules"
+)
+
+// StoreOptions holds what the logs of one broker share.
+type StoreOptions struct {
+	FS vfs.FS // nil: the operating system's
+	// MaxOpenFiles bounds the files kept open, apart from those that Ranges and
+	// running jobs pin. Zero means 512.
+	MaxOpenFiles int
+	// SyncEveryBytes is how much the logs together may hold past their synced
+	// marks before the fullest are synced. It bounds the work of recovery. Zero
+	// means 256 MiB.
+	SyncEveryBytes int64
+	Cache          Cache // nil: none
+	// Rules is for the simulator.
+	Rules rules.Rules
+}
+
+// A Store opens logs, and holds the limits that they share. It is safe for
+// concurrent use.
+type Store struct {
+	fs             vfs.FS
+	handles        *handles.Cache
+	cache          index.Cache
+	syncEveryBytes int64
+	retryDepth     int // how many of a producer's batches a retry is compared with
+	compactionKeys int
+
+	pastMarkBytes, pastMarkLogs atomic.Int64
+	compacting                  atomic.Bool
+}
+
+// NewStore returns a store. It does no I/O.
+func NewStore(options StoreOptions) *Store {
+	s := &Store{
+		fs:             options.FS,
+		cache:          options.Cache,
+		syncEveryBytes: cmp.Or(options.SyncEveryBytes, 256<<20),
+		retryDepth:     producers.MaxBatches,
+		compactionKeys: 1 << 20,
+	}
+	if s.fs == nil {
+		s.fs = vfs.OS()
+	}
+	s.handles = handles.NewCache(s.fs, cmp.Or(options.MaxOpenFiles, 512))
+	// A client has up to five batches in flight. If only the last is known, the
+	// retry of an earlier one is refused, and the client writes it again under a
+	// new producer epoch.
+	if !options.Rules.On(rules.RememberFiveBatches) {
+		s.retryDepth = 1
+	}
+	return s
+}
+
+// shouldMark reports whether a log with so many bytes past its mark is one to
+// sync now: the store is over its budget, and the log holds at least its share.
+// The floor keeps many small logs from costing several fsyncs for a few bytes each.
+func (s *Store) shouldMark(pastBytes int64) bool {
+	if pastBytes <= s.syncEveryBytes/64 {
+		return false
+	}
+	total := s.pastMarkBytes.Load()
+	return total >= s.syncEveryBytes && pastBytes*s.pastMarkLogs.Load() >= total
+}
