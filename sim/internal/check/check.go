@@ -65,11 +65,12 @@ type Checker struct {
 	violation *Violation
 	counts    Counts
 
-	metadata    observe.Metadata  // the newest that any node has applied
-	digests     map[uint64]uint64 // of the metadata, by index
-	controllers map[uint64]int32  // by term
-	controller  int32
-	term        uint64
+	metadata     observe.Metadata  // the newest that any node has applied
+	digests      map[uint64]uint64 // of the metadata, by index
+	controllers  map[uint64]int32  // by term
+	controller   int32
+	term         uint64
+	lowestMinISR int
 
 	nodes      []*Node // by id; the latest run of each
 	topics     map[string]*Topic
@@ -84,14 +85,15 @@ type Checker struct {
 // New returns a Checker for a cluster that has not started yet.
 func New(opts Options) *Checker {
 	return &Checker{
-		opts:        opts,
-		counts:      Counts{},
-		digests:     map[uint64]uint64{},
-		controllers: map[uint64]int32{},
-		nodes:       make([]*Node, opts.Nodes+1),
-		topics:      map[string]*Topic{OffsetsTopic: {Compacted: true}},
-		partitions:  map[observe.PartitionID]*partition{},
-		groups:      map[string]*Group{},
+		opts:         opts,
+		counts:       Counts{},
+		lowestMinISR: opts.Nodes,
+		digests:      map[uint64]uint64{},
+		controllers:  map[uint64]int32{},
+		nodes:        make([]*Node, opts.Nodes+1),
+		topics:       map[string]*Topic{OffsetsTopic: {Compacted: true}},
+		partitions:   map[observe.PartitionID]*partition{},
+		groups:       map[string]*Group{},
 	}
 }
 
@@ -125,6 +127,9 @@ func (c *Checker) Counts() Counts { return c.counts }
 
 // Metadata returns the newest committed metadata. The caller leaves it unchanged.
 func (c *Checker) Metadata() observe.Metadata { return c.metadata }
+
+// LowestMinISR returns the lowest minimum ISR that any partition has had.
+func (c *Checker) LowestMinISR() int { return c.lowestMinISR }
 
 // Controller returns the active controller of the highest term, if it is known.
 func (c *Checker) Controller() (int32, bool) { return c.controller, c.controller != 0 }

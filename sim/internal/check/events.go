@@ -58,13 +58,35 @@ const (
 	Reprocessed         Kind = "reprocessed"
 )
 
-// Kinds lists every Kind, in the order of a report.
-var Kinds = []Kind{
-	Sent, Acknowledged, Refused, Unknown, Abandoned, Lost, ReadThenLost, Duplicated, Reordered, Consumed, Compacted, Expired,
+// A Section is a titled part of a report.
+type Section struct {
+	Title string
+	Kinds []Kind
+}
+
+// Sections holds every Kind once.
+var Sections = []Section{
+	{"records", []Kind{Sent, Acknowledged, Refused, Unknown, Abandoned, Lost, ReadThenLost, Duplicated, Reordered, Compacted, Expired}},
+	{"ISR", []Kind{ISRProposals, ISRShrinks, ISRExpansions, UnderMinISR}},
+	{"elections", []Kind{ISRElections, ELRElections, RecoveryElections, UncleanElections, Leaderless, ControllerElections}},
+	{"cluster", []Kind{Registrations, Fencings, Reassignments, TopicDeletions}},
+	{"logs", []Kind{Truncations, BytesDiscarded, LogResets, ShortRecoveries, CommittedCut}},
+	{"consumers", []Kind{Consumed, TruncationsDetected, Generations, Commits, StaleCommits, Skipped, Reprocessed}},
+}
+
+// Kinds lists every Kind.
+var Kinds = func() (all []Kind) {
+	for _, s := range Sections {
+		all = append(all, s.Kinds...)
+	}
+	return all
+}()
+
+// Moments lists the kinds that OnEvent hears of, and so that a fault can wait for.
+var Moments = []Kind{
 	ISRProposals, ISRShrinks, ISRExpansions, UnderMinISR, ISRElections, ELRElections, RecoveryElections, UncleanElections,
 	Leaderless, ControllerElections, Registrations, Fencings, Reassignments, TopicDeletions,
-	Truncations, BytesDiscarded, LogResets, ShortRecoveries, CommittedCut,
-	TruncationsDetected, Generations, Commits, StaleCommits, Skipped, Reprocessed,
+	Truncations, LogResets, ShortRecoveries, CommittedCut, TruncationsDetected, Generations,
 }
 
 // Counts tallies a run or a campaign.

@@ -95,6 +95,7 @@ func (c *Checker) checkSets(p *partition, m observe.Partition) {
 func (c *Checker) changePartition(p *partition, m observe.Partition, before observe.Metadata) {
 	old, isNew := p.meta, !p.known
 	p.meta, p.known = m, true
+	c.lowestMinISR = min(c.lowestMinISR, m.MinISR)
 	if !isNew && (m.LeaderEpoch < old.LeaderEpoch || m.PartitionEpoch < old.PartitionEpoch) {
 		c.Fail("I1", "%v: leader epoch %d and partition epoch %d follow %d and %d", p, m.LeaderEpoch, m.PartitionEpoch, old.LeaderEpoch, old.PartitionEpoch)
 	}

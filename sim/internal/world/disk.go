@@ -22,6 +22,7 @@ type Disk struct {
 	// The process dies in the change to the disk that takes fuse to zero.
 	fuse      int
 	fusePower bool
+	crashed   bool
 }
 
 // Disk returns the host's disk, which starts empty.
@@ -56,7 +57,12 @@ func (d *Disk) SetFailing(failing bool) { d.failing = failing }
 
 // CrashAfter kills the process in the middle of its nth change to the disk from
 // now, and cuts the power too if asked. Zero calls that off.
-func (d *Disk) CrashAfter(n int, powerLoss bool) { d.fuse, d.fusePower = n, powerLoss }
+func (d *Disk) CrashAfter(n int, powerLoss bool) {
+	d.fuse, d.fusePower, d.crashed = n, powerLoss, false
+}
+
+// Crashed reports whether the crash that was last asked for has happened.
+func (d *Disk) Crashed() bool { return d.crashed }
 
 func (d *Disk) before(op vfs.Op, _ string) error {
 	p := d.host.process
@@ -68,6 +74,7 @@ func (d *Disk) before(op vfs.Op, _ string) error {
 		op == vfs.OpRename || op == vfs.OpRemove
 	if d.fuse > 0 && changes {
 		if d.fuse--; d.fuse == 0 {
+			d.crashed = true
 			p.Exit(d.fusePower)
 			return errCrashed
 		}

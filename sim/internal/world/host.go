@@ -48,6 +48,9 @@ func (w *World) NewHost(name string) *Host {
 // Name returns the name given to NewHost.
 func (h *Host) Name() string { return h.name }
 
+// World returns the world that the host is in.
+func (h *Host) World() *World { return h.world }
+
 // SetClockRate makes both clocks run at the given multiple of the true speed.
 func (h *Host) SetClockRate(rate float64) {
 	h.reading, h.since, h.rate = h.now(), h.world.now, int64(rate*perMillion)

@@ -52,6 +52,9 @@ func New(opts Options) *World {
 // Now returns the true time, which no process can read.
 func (w *World) Now() time.Duration { return w.now }
 
+// Latency returns the usual one-way delay of the network.
+func (w *World) Latency() time.Duration { return w.opts.Latency }
+
 // Events returns how many events have run.
 func (w *World) Events() int64 { return w.events }
 

@@ -1,0 +1,195 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// A Family is a group of related faults.
+type Family string
+
+// The families.
+const (
+	Stop      Family = "stop"
+	Kill      Family = "kill"
+	Power     Family = "power"
+	Disk      Family = "disk"
+	Pause     Family = "pause"
+	Partition Family = "partition"
+	Slow      Family = "slow"
+	Clock     Family = "clock"
+	Clients   Family = "clients"
+	Admin     Family = "admin"
+)
+
+// Families lists them all.
+var Families = []Family{Stop, Kill, Power, Disk, Pause, Partition, Slow, Clock, Clients, Admin}
+
+// verbs gives each family's steps; one that is repeated is drawn more often.
+var verbs = map[Family][]scenario.Verb{
+	Stop:      {scenario.Stop},
+	Kill:      {scenario.Kill, scenario.Kill, scenario.Crash},
+	Power:     {scenario.PowerLoss, scenario.PowerLoss, scenario.Crash},
+	Disk:      {scenario.Wipe, scenario.FillDisk, scenario.FailDisk},
+	Pause:     {scenario.Pause},
+	Partition: {scenario.Isolate, scenario.Isolate, scenario.Isolate, scenario.Reset},
+	Slow:      {scenario.SlowFollower, scenario.SlowFollower, scenario.Delay, scenario.SlowDisk},
+	Clock:     {scenario.Drift, scenario.JumpClock},
+	Clients:   {scenario.Kill, scenario.Stop, scenario.Pause, scenario.Isolate, scenario.Delay},
+	Admin: {
+		scenario.Reassign, scenario.Reassign, scenario.Reassign, scenario.CancelReassignment, scenario.Elect, scenario.Elect, scenario.Configure,
+		scenario.Configure, scenario.Throttle, scenario.DeleteRecords, scenario.AddPartitions, scenario.CreateTopic, scenario.CreateTopic,
+	},
+}
+
+// Verbs returns the steps that a family can draw.
+func (f Family) Verbs() []scenario.Verb { return verbs[f] }
+
+// moments are when a fault hurts most.
+var moments = []check.Kind{
+	check.ISRElections, check.ISRElections, check.ISRElections, check.ISRProposals, check.ISRProposals, check.ISRProposals,
+	check.ISRShrinks, check.ISRExpansions, check.UnderMinISR, check.ELRElections, check.RecoveryElections,
+	check.ControllerElections, check.Registrations, check.Truncations, check.Reassignments,
+}
+
+// scratchTopic is created and deleted under load.
+const scratchTopic = "scratch"
+
+func (d *drawing) drawFaults(allowed []Family) {
+	r := d.stream("faults")
+	if len(allowed) == 0 {
+		// The families that move leaders and lose data are drawn more often.
+		allowed = slices.Concat(Families, []Family{Kill, Power, Partition, Slow})
+	}
+	families := make([]Family, world.Pick(r, 1, 2, 3, 3, 4, 6))
+	for i := range families {
+		families[i] = world.Pick(r, allowed...)
+	}
+	gap := world.Pick(r, 200*ms, 500*ms, 800*ms)
+	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: 200 * ms})
+	for i := range 4 + r.IntN(8) {
+		r := d.stream("fault/" + strconv.Itoa(i))
+		s := d.drawStep(r, world.Pick(r, families...))
+		if i > 0 && r.OneIn(2) {
+			s.When, s.Within = world.Pick(r, moments...), 2*gap
+			s.After = world.Pick(r, 0, d.Cluster.Latency, 4*d.Cluster.Latency)
+			if len(s.Who) == 1 && s.Who[0][0] <= '9' && s.Verb != scenario.Reassign {
+				s.Who = []string{scenario.Affected}
+			}
+		} else {
+			s.After = r.Between(0, gap).Round(ms)
+		}
+		d.Steps = append(d.Steps, s)
+	}
+	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: r.Between(0, 2*gap).Round(ms)})
+	if r.OneIn(5) && (slices.Contains(allowed, Kill) || slices.Contains(allowed, Partition)) {
+		verb := scenario.Kill
+		if !slices.Contains(allowed, Kill) || slices.Contains(allowed, Partition) && r.OneIn(2) {
+			verb = scenario.Isolate
+		}
+		d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Heal, Who: []string{scenario.All}},
+			scenario.Step{Verb: verb, Who: []string{d.anyNode(r)}}, scenario.Step{Verb: scenario.Writable, Duration: 10 * time.Second})
+	}
+}
+
+func (d *drawing) anyNode(r world.Stream) string { return strconv.Itoa(1 + r.IntN(d.Cluster.Nodes())) }
+
+func (d *drawing) anyClient(r world.Stream) string {
+	if r.OneIn(2) {
+		return world.Pick(r, d.Producers...).Name
+	}
+	return world.Pick(r, d.Consumers...).Name
+}
+
+func (d *drawing) drawStep(r world.Stream, family Family) scenario.Step {
+	topic := world.Pick(r, d.Topics...)
+	s := scenario.Step{Verb: world.Pick(r, family.Verbs()...)}
+	partition := fmt.Sprintf("%s-%d", topic.Name, r.IntN(topic.Partitions))
+	if family == Admin {
+		return d.drawRequest(r, s.Verb, topic, partition)
+	}
+	if r.OneIn(2) {
+		s.Of = partition
+	} else if d.Consumers[0].Group != "" && r.OneIn(2) {
+		s.Of = check.OffsetsTopic
+	}
+	s.Who = []string{world.Pick(r, scenario.Leader, scenario.Leader, scenario.Leader, scenario.Follower, scenario.Follower,
+		scenario.Followers, scenario.Controller, d.anyNode(r), d.anyNode(r), d.anyNode(r), d.anyNode(r))}
+	if family == Clients || family == Clock && r.OneIn(4) {
+		s.Who = []string{d.anyClient(r)}
+	} else if (family == Kill || family == Power || family == Stop) && r.OneIn(8) {
+		s.Who = []string{world.Pick(r, scenario.All, scenario.Brokers)}
+	}
+	// Shorter than any timeout, about as long as one, and longer than all.
+	s.For = r.Between(ms, world.Pick(r, 50*ms, 700*ms, 1500*ms, 2500*ms)).Round(ms)
+	switch s.Verb {
+	case scenario.Crash:
+		s.AtWrite, s.Power, s.IfTolerated = 1+r.IntN(world.Pick(r, 4, 30)), family == Power, family == Power
+	case scenario.PowerLoss, scenario.Wipe:
+		s.IfTolerated = true
+	case scenario.Isolate, scenario.Delay:
+		s.OneWay = s.Verb == scenario.Isolate && r.OneIn(3)
+		if r.OneIn(2) {
+			s.From = []string{world.Pick(r, scenario.Controller, scenario.Controller, scenario.Leader, scenario.Followers, d.anyNode(r), d.anyClient(r))}
+		}
+		if s.Verb == scenario.Delay {
+			s.By = world.Pick(r, 30*ms, 200*ms, 800*ms)
+		}
+	case scenario.SlowFollower:
+		if s.By = world.Pick(r, 0, 0, 100*ms, 500*ms); s.Who[0] == scenario.Leader {
+			s.Who[0] = scenario.Follower
+		}
+	case scenario.SlowDisk:
+		s.By = world.Pick(r, 50*ms, 300*ms, 1000*ms)
+	case scenario.Drift:
+		s.Rate, s.For = world.Pick(r, 0.7, 0.95, 1.05, 1.5), 0
+	case scenario.JumpClock:
+		s.By, s.For = world.Pick(r, -time.Minute, -time.Second, time.Second, time.Minute), 0
+	case scenario.Reset:
+		s.For = 0
+	}
+	return s
+}
+
+func (d *drawing) drawRequest(r world.Stream, verb scenario.Verb, topic scenario.Topic, partition string) scenario.Step {
+	s := scenario.Step{Verb: verb, Of: partition}
+	switch verb {
+	case scenario.Reassign:
+		size := min(d.Cluster.Brokers, max(1, d.replicas+world.Pick(r, -1, 0, 0, 0, 1)))
+		for _, i := range r.Perm(d.Cluster.Brokers)[:size] {
+			s.Who = append(s.Who, strconv.Itoa(i+1))
+		}
+	case scenario.CancelReassignment:
+		s.Name, s.Of = partition, ""
+	case scenario.Elect:
+		if s.Name = scenario.ElectPreferred; d.Profile != check.Inside && r.OneIn(2) {
+			s.Name = scenario.ElectUnclean
+		}
+	case scenario.Configure:
+		s.Name, s.Of = topic.Name, ""
+		s.Set = world.Pick(r,
+			scenario.Settings{"min.insync.replicas": strconv.Itoa(1 + r.IntN(d.replicas))},
+			scenario.Settings{"retention.ms": "500"},
+			scenario.Settings{"retention.bytes": "1024", "segment.ms": "200"})
+	case scenario.Throttle:
+		s.Count = 4096
+	case scenario.DeleteRecords:
+		s.Count = world.Pick(r, 1, 10, 1000)
+	case scenario.AddPartitions:
+		s.Name, s.Of = topic.Name, ""
+	case scenario.CreateTopic:
+		s.Name, s.Of = scratchTopic, ""
+		for _, earlier := range d.Steps {
+			if earlier.Verb == s.Verb {
+				s.Verb = map[scenario.Verb]scenario.Verb{scenario.CreateTopic: scenario.DeleteTopic, scenario.DeleteTopic: scenario.CreateTopic}[s.Verb]
+			}
+		}
+	}
+	return s
+}

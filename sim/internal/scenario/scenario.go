@@ -1,0 +1,121 @@
+// Package scenario describes a run as data: a cluster, a workload, a list of
+// steps and what must be true at the end. People write scenarios in YAML, and
+// the random search draws them from a seed; both are run by the same code.
+//
+// docs/simulator.md describes the format.
+package scenario
+
+import (
+	"bytes"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kbench/kbench/sim/internal/check"
+)
+
+// A Scenario and a seed determine a run.
+type Scenario struct {
+	About     string        `yaml:"about,omitempty"`
+	Profile   check.Profile `yaml:"profile,omitempty"`
+	Cluster   Cluster       `yaml:"cluster,omitempty"`
+	Topics    []Topic       `yaml:"topics,omitempty"`
+	Producers []Producer    `yaml:"producers,omitempty"`
+	Consumers []Consumer    `yaml:"consumers,omitempty"`
+	// ProbeEvery is the mean time between bare requests, which no client library
+	// retries or redirects.
+	ProbeEvery time.Duration `yaml:"probe-every,omitempty"`
+	Steps      []Step        `yaml:"steps,omitempty"`
+	Expect     Condition     `yaml:"expect,omitempty"`
+
+	lines map[string]int // of the file, by key path
+}
+
+// Settings are Kafka properties.
+type Settings map[string]string
+
+// A Cluster is the nodes and what lies between them. Brokers are numbered from 1.
+// Controllers are the first nodes, or, if dedicated, follow the brokers.
+type Cluster struct {
+	Brokers     int           `yaml:"brokers,omitempty"`
+	Controllers int           `yaml:"controllers,omitempty"`
+	Dedicated   bool          `yaml:"dedicated,omitempty"`
+	Latency     time.Duration `yaml:"latency,omitempty"`
+	DiskLatency time.Duration `yaml:"disk-latency,omitempty"`
+	Jitter      time.Duration `yaml:"jitter,omitempty"`
+	Set         Settings      `yaml:"set,omitempty"`
+}
+
+// Nodes returns the number of nodes, which is also the highest id.
+func (c Cluster) Nodes() int {
+	if c.Dedicated {
+		return c.Brokers + c.Controllers
+	}
+	return c.Brokers
+}
+
+// IsBroker reports whether the node holds partitions.
+func (c Cluster) IsBroker(node int32) bool { return int(node) <= c.Brokers }
+
+// IsVoter reports whether the node is in the controller quorum.
+func (c Cluster) IsVoter(node int32) bool {
+	if c.Dedicated {
+		return int(node) > c.Brokers
+	}
+	return int(node) <= c.Controllers
+}
+
+// A Topic is created before the first step.
+type Topic struct {
+	Name              string   `yaml:"name"`
+	Partitions        int      `yaml:"partitions,omitempty"`
+	ReplicationFactor int      `yaml:"replication-factor,omitempty"`
+	Replicas          []int32  `yaml:"replicas,omitempty,flow"` // of every partition, the first leading
+	Set               Settings `yaml:"set,omitempty"`
+}
+
+// A Producer is a client on a host of its own.
+type Producer struct {
+	Name  string `yaml:"name"`
+	Topic string `yaml:"topic,omitempty"`
+	// Every is the mean time between bursts. With none it sends only when told.
+	Every time.Duration `yaml:"every,omitempty"`
+	Burst int           `yaml:"burst,omitempty"`
+	Size  int           `yaml:"size,omitempty"`
+	// Keys is how many keys it uses. With any, some records are tombstones.
+	Keys int      `yaml:"keys,omitempty"`
+	Set  Settings `yaml:"set,omitempty"`
+}
+
+// A Consumer reads a topic from its start, alone or in a group.
+type Consumer struct {
+	Name   string `yaml:"name"`
+	Topic  string `yaml:"topic,omitempty"`
+	Group  string `yaml:"group,omitempty"`
+	Commit Commit `yaml:"commit,omitempty"`
+	// Work is how long it takes to process what one poll returned.
+	Work time.Duration `yaml:"work,omitempty"`
+	Set  Settings      `yaml:"set,omitempty"`
+}
+
+// A Commit says when a group member commits its offsets.
+type Commit string
+
+// The times to commit.
+const (
+	CommitBefore Commit = "before" // processing
+	CommitAfter  Commit = "after"
+	CommitAuto   Commit = "auto"
+)
+
+// YAML returns the scenario as a file that Parse reads back.
+func (s *Scenario) YAML() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(s); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}

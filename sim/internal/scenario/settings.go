@@ -1,0 +1,226 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/net/client"
+)
+
+// The ports of every node.
+const (
+	BrokerPort     = "9092"
+	ControllerPort = "9093"
+)
+
+// HostName returns the name of a node's host.
+func HostName(node int32) string { return "node" + strconv.Itoa(int(node)) }
+
+// Timeouts are about a tenth of Kafka's, and segments are tiny, so that a few
+// seconds and a few hundred records see elections, rolls and retention.
+var (
+	brokerDefaults = Settings{
+		"auto.create.topics.enable":                     "false",
+		"broker.heartbeat.interval.ms":                  "200",
+		"broker.session.timeout.ms":                     "900",
+		"controller.quorum.election.timeout.ms":         "300",
+		"controller.quorum.request.timeout.ms":          "500",
+		"group.initial.rebalance.delay.ms":              "0",
+		"group.min.session.timeout.ms":                  "100",
+		"internal.log.segment.bytes":                    "4096",
+		"log.cleaner.backoff.ms":                        "400",
+		"log.index.interval.bytes":                      "256",
+		"log.retention.check.interval.ms":               "400",
+		"offsets.commit.timeout.ms":                     "500",
+		"offsets.topic.num.partitions":                  "1",
+		"replica.fetch.backoff.ms":                      "50",
+		"replica.fetch.wait.max.ms":                     "250",
+		"replica.high.watermark.checkpoint.interval.ms": "500",
+		"replica.lag.time.max.ms":                       "600",
+		"replica.socket.timeout.ms":                     "800",
+	}
+	clientDefaults = Settings{
+		"metadata.max.age.ms":                "2000",
+		"request.timeout.ms":                 "700",
+		"retry.backoff.max.ms":               "200",
+		"retry.backoff.ms":                   "40",
+		"socket.connection.setup.timeout.ms": "500",
+	}
+	producerDefaults = Settings{"batch.size": "512", "delivery.timeout.ms": "8000", "linger.ms": "2"}
+	consumerDefaults = Settings{
+		"auto.commit.interval.ms": "300",
+		"auto.offset.reset":       "earliest",
+		"default.api.timeout.ms":  "2000",
+		"fetch.max.wait.ms":       "250",
+		"heartbeat.interval.ms":   "200",
+		"max.poll.interval.ms":    "2500",
+		"session.timeout.ms":      "900",
+	}
+)
+
+// placement lists the keys that say where a node is, which the simulator decides.
+var placement = []string{
+	"node.id", "broker.id", "process.roles", "listeners", "advertised.listeners", "controller.listener.names",
+	"inter.broker.listener.name", "controller.quorum.voters", "controller.quorum.bootstrap.servers", "log.dir", "log.dirs",
+}
+
+// Merged returns a new map in which later layers replace earlier ones.
+func Merged(layers ...Settings) Settings {
+	all := Settings{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
+
+// ServerConfig returns the configuration of a node.
+func (c Cluster) ServerConfig(node int32) (*config.Server, []string, error) {
+	var voters, roles, listeners []string
+	for id := int32(1); int(id) <= c.Nodes(); id++ {
+		if c.IsVoter(id) {
+			voters = append(voters, fmt.Sprintf("%d@%s:%s", id, HostName(id), ControllerPort))
+		}
+	}
+	if c.IsBroker(node) {
+		roles, listeners = append(roles, "broker"), append(listeners, "PLAINTEXT://"+HostName(node)+":"+BrokerPort)
+	}
+	if c.IsVoter(node) {
+		roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+HostName(node)+":"+ControllerPort)
+	}
+	replicas := strconv.Itoa(min(3, c.Brokers))
+	return config.ParseServer(Merged(brokerDefaults, Settings{
+		"default.replication.factor": replicas, "offsets.topic.replication.factor": replicas,
+		"min.insync.replicas": strconv.Itoa(min(2, c.Brokers)),
+	}, c.Set, Settings{
+		"node.id": strconv.Itoa(int(node)), "process.roles": strings.Join(roles, ","), "listeners": strings.Join(listeners, ","),
+		"controller.listener.names": "CONTROLLER", "controller.quorum.voters": strings.Join(voters, ","), "log.dirs": "/data",
+	}))
+}
+
+// Config returns the producer's configuration, without its bootstrap servers.
+func (p Producer) Config() (client.ProducerConfig, []string, error) {
+	return client.ParseProducerConfig(Merged(clientDefaults, producerDefaults, Settings{"client.id": p.Name}, p.Set))
+}
+
+// Config returns the consumer's configuration, without its bootstrap servers.
+func (c Consumer) Config() (client.ConsumerConfig, []string, error) {
+	cfg, warnings, err := client.ParseConsumerConfig(Merged(clientDefaults, consumerDefaults, Settings{"client.id": c.Name}, c.Set))
+	cfg.GroupID, cfg.AutoCommit, cfg.AutoCreateTopics = c.Group, c.Commit == CommitAuto, false
+	return cfg, warnings, err
+}
+
+// strictly turns warnings into an error: a setting without effect in a scenario
+// is a mistake.
+func strictly(warnings []string, err error) error {
+	if err == nil && len(warnings) > 0 {
+		return errors.New(strings.Join(warnings, "; "))
+	}
+	return err
+}
+
+func (s *Scenario) checkBrokerSettings(set Settings) error {
+	for _, key := range placement {
+		if _, ok := set[key]; ok {
+			return fmt.Errorf("the simulator sets %s itself", key)
+		}
+	}
+	c := s.Cluster
+	c.Set = set
+	_, warnings, err := c.ServerConfig(1)
+	return strictly(warnings, err)
+}
+
+func checkTopicSettings(set Settings) error {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		if err := config.CheckDynamic(config.TopicScope, key, set[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkProducerSettings(set Settings) error {
+	_, warnings, err := Producer{Set: set}.Config()
+	return strictly(warnings, err)
+}
+
+func checkConsumerSettings(set Settings) error {
+	for _, key := range []string{"group.id", "enable.auto.commit"} {
+		if _, ok := set[key]; ok {
+			return fmt.Errorf("use the consumer's \"group\" and \"commit\" in place of %s", key)
+		}
+	}
+	_, warnings, err := Consumer{Set: set}.Config()
+	return strictly(warnings, err)
+}
+
+// settings checks the keys together, and blames the first that the error names.
+func (v *validator) settings(path string, set Settings, check func(Settings) error) {
+	if len(set) == 0 {
+		return
+	}
+	if err := check(set); err != nil {
+		blamed, first := path, len(err.Error())
+		for _, key := range slices.Sorted(maps.Keys(set)) {
+			if i := strings.Index(err.Error(), key); i >= 0 && i <= first {
+				blamed, first = path+"."+key, i
+			}
+		}
+		v.require(false, blamed, "%v", err)
+	}
+}
+
+// Override gives each setting to all the brokers, topics, producers and consumers
+// that have such a key. It replaces the scenario's maps and changes none.
+func (s *Scenario) Override(set Settings) error {
+	s.Topics, s.Producers, s.Consumers = slices.Clone(s.Topics), slices.Clone(s.Producers), slices.Clone(s.Consumers)
+	type owner struct {
+		check func(Settings) error
+		sets  []*Settings
+	}
+	owners := []owner{{s.checkBrokerSettings, []*Settings{&s.Cluster.Set}}, {check: checkTopicSettings}, {check: checkProducerSettings}, {check: checkConsumerSettings}}
+	for i := range s.Topics {
+		owners[1].sets = append(owners[1].sets, &s.Topics[i].Set)
+	}
+	for i := range s.Producers {
+		owners[2].sets = append(owners[2].sets, &s.Producers[i].Set)
+	}
+	for i := range s.Consumers {
+		owners[3].sets = append(owners[3].sets, &s.Consumers[i].Set)
+	}
+	// A key may be valid only beside another, so go round until none is taken.
+	taken, refusals := make([]Settings, len(owners)), map[string][]error{}
+	for progress := true; progress; {
+		progress = false
+		clear(refusals)
+		for _, key := range slices.Sorted(maps.Keys(set)) {
+			for i, o := range owners {
+				if _, ok := taken[i][key]; ok {
+					continue
+				}
+				trial := Merged(taken[i], Settings{key: set[key]})
+				if err := o.check(trial); err != nil {
+					refusals[key] = append(refusals[key], fmt.Errorf("  as a %s setting: %w", [...]string{"broker", "topic", "producer", "consumer"}[i], err))
+				} else {
+					taken[i], progress = trial, true
+				}
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		if len(refusals[key]) == len(owners) {
+			return fmt.Errorf("nothing takes %s=%s:\n%w", key, set[key], errors.Join(refusals[key]...))
+		}
+	}
+	for i, o := range owners {
+		for _, target := range o.sets {
+			*target = Merged(*target, taken[i])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package workload
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/net/wire"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// requestTimeoutMs is how long a broker may hold one of the operator's requests.
+const requestTimeoutMs = 500
+
+// Probe keeps writing single records and asking for latest offsets, at leaders
+// and at brokers that only think they are.
+func (o *Operator) Probe(every time.Duration) {
+	if o.winding {
+		return
+	}
+	o.process.After(o.random.Between(0, 2*every), func() { o.Probe(every) })
+	partitions := o.stage.Checker.Metadata().Partitions
+	if len(partitions) == 0 {
+		return
+	}
+	p := world.Pick(o.random, partitions...)
+	node := world.Pick(o.random, p.Replicas...)
+	switch {
+	case o.random.OneIn(2) || p.ID.Topic == check.OffsetsTopic:
+		o.AskLatest(p)
+	case p.HasLeader && !o.random.OneIn(3):
+		node = p.Leader
+		fallthrough
+	default:
+		if o.outstanding(node) < 4 {
+			o.Write(node, p.ID, func(bool) {})
+		}
+	}
+}
+
+// AskLatest has the checker judge the leader's latest offset.
+func (o *Operator) AskLatest(p observe.Partition) {
+	if o.winding || !p.HasLeader || o.outstanding(p.Leader) >= 4 {
+		return
+	}
+	part := kmsg.NewListOffsetsRequestTopicPartition()
+	part.Partition, part.CurrentLeaderEpoch, part.Timestamp = p.ID.Index, p.LeaderEpoch, -1
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.Version, request.ReplicaID = 7, -1
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: p.ID.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{part}}}
+	answered := o.stage.Checker.AskLatest(p.ID)
+	o.ask(p.Leader, request, func(response kmsg.Response) {
+		if r, ok := response.(*kmsg.ListOffsetsResponse); ok && r.Topics[0].Partitions[0].ErrorCode == 0 {
+			answered(r.Topics[0].Partitions[0].Offset)
+		}
+	})
+}
+
+// Write sends one record with acks=all and tells whether it was acknowledged.
+func (o *Operator) Write(node int32, id observe.PartitionID, done func(acknowledged bool)) {
+	checker := o.stage.Checker
+	// Nothing orders these writes, so each has a producer of its own.
+	identity := *o.identity
+	s := checker.NewSend(&identity, id.Topic, id.Index, []byte("probe"), 8)
+	var builder record.Builder
+	builder.Reset(nil)
+	builder.Append(o.process.WallMs(), s.Key, s.Value, nil)
+	batch, err := builder.Finish(record.None, record.NoProducer)
+	must(err)
+	request := &kmsg.ProduceRequest{Version: 9, Acks: -1, TimeoutMillis: requestTimeoutMs, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: id.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: id.Index, Records: batch}},
+	}}}
+	checker.Taken(s)
+	o.ask(node, request, func(response kmsg.Response) {
+		code := wire.NetworkException
+		if r, ok := response.(*kmsg.ProduceResponse); ok {
+			part := r.Topics[0].Partitions[0]
+			if code = wire.Code(part.ErrorCode); code == wire.None {
+				checker.Acknowledged(s, part.BaseOffset)
+			}
+		}
+		if code != wire.None {
+			checker.Failed(s, code != wire.NotEnoughReplicas)
+		}
+		done(code == wire.None)
+	})
+}
+
+// Audit reads a replica from its start to its end and has the checker compare it
+// with the committed log. done gets an error if the broker would not serve it.
+func (o *Operator) Audit(node int32, id observe.PartitionID, from, end int64, done func(error)) {
+	if from >= end {
+		done(nil)
+		return
+	}
+	const debuggingReplica = -2 // whom followers serve too
+	part := kmsg.NewFetchRequestTopicPartition()
+	part.Partition, part.FetchOffset, part.PartitionMaxBytes = id.Index, from, 1<<20
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.ReplicaID = 12, debuggingReplica
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: id.Topic, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
+	o.ask(node, request, func(response kmsg.Response) {
+		code, next := wire.NetworkException, from
+		if r, ok := response.(*kmsg.FetchResponse); ok && len(r.Topics) > 0 {
+			got := r.Topics[0].Partitions[0]
+			if code = wire.Code(got.ErrorCode); code == wire.None {
+				next = o.stage.Checker.Audit(id, node, from, got.RecordBatches)
+			}
+		}
+		if next <= from {
+			done(fmt.Errorf("broker %d serves nothing of %s-%d from offset %d to %d: %v", node, id.Topic, id.Index, from, end, code))
+			return
+		}
+		o.Audit(node, id, next, end, done)
+	})
+}

@@ -1,0 +1,156 @@
+package workload
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/net/wire"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// A Tap reads group requests and their answers off the wire. That way G1 judges
+// the coordinator by what it said, whatever the client library made of it.
+type Tap struct {
+	Checker *check.Checker
+	// Node returns the id of the node on a host.
+	Node func(*world.Host) int32
+	// OnMessage, if set, hears every request and response that can be decoded.
+	OnMessage func(to *world.Conn, request kmsg.Request, response kmsg.Response)
+
+	exchanges map[exchangeID]exchange
+}
+
+type exchangeID struct {
+	client        *world.Conn
+	correlationID int32
+}
+
+type exchange struct {
+	request  kmsg.Request
+	answered func(kmsg.Response)
+}
+
+// OnFrame looks at a frame that is about to be delivered.
+func (t *Tap) OnFrame(to *world.Conn, frame []byte) {
+	if len(frame) < 4 {
+		return
+	}
+	if to.Dialed() {
+		t.onResponse(to, frame)
+		return
+	}
+	key := kmsg.Key(binary.BigEndian.Uint16(frame))
+	if t.OnMessage == nil && key != kmsg.OffsetCommit && key != kmsg.OffsetFetch && key != kmsg.SyncGroup {
+		return
+	}
+	request, correlationID, ok := decodeRequest(slices.Clone(frame))
+	if !ok {
+		return
+	}
+	x := exchange{request: request}
+	switch r := request.(type) {
+	case *kmsg.OffsetCommitRequest:
+		x.answered = t.onCommit(r)
+	case *kmsg.OffsetFetchRequest:
+		x.answered = t.onFetch(t.Node(to.Host()), r)
+	case *kmsg.SyncGroupRequest:
+		x.answered = t.onSync(r)
+	}
+	if t.exchanges == nil {
+		t.exchanges = map[exchangeID]exchange{}
+	}
+	t.exchanges[exchangeID{to.Peer(), correlationID}] = x
+	if t.OnMessage != nil {
+		t.OnMessage(to, request, nil)
+	}
+}
+
+func (t *Tap) onResponse(to *world.Conn, frame []byte) {
+	id := exchangeID{to, int32(binary.BigEndian.Uint32(frame))}
+	x, ok := t.exchanges[id]
+	if !ok {
+		return
+	}
+	delete(t.exchanges, id)
+	response, err := decodeResponse(x.request, frame)
+	if err != nil {
+		return
+	}
+	if t.OnMessage != nil {
+		t.OnMessage(to, x.request, response)
+	}
+	if x.answered != nil {
+		x.answered(response)
+	}
+}
+
+func (t *Tap) onCommit(request *kmsg.OffsetCommitRequest) func(kmsg.Response) {
+	group, succeeded := t.Checker.Group(request.Group), map[check.TopicPartition]func(){}
+	for _, topic := range request.Topics {
+		for _, part := range topic.Partitions {
+			tp := check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}
+			succeeded[tp] = group.Commit(request.Generation, tp, part.Offset)
+		}
+	}
+	return func(response kmsg.Response) {
+		for _, topic := range response.(*kmsg.OffsetCommitResponse).Topics {
+			for _, part := range topic.Partitions {
+				switch wire.Code(part.ErrorCode) {
+				case wire.None:
+					succeeded[check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}]()
+				case wire.IllegalGeneration, wire.UnknownMemberID:
+					group.RefusedStale()
+				}
+			}
+		}
+	}
+}
+
+// onFetch knows both forms of the request: from version 8 it lists groups.
+func (t *Tap) onFetch(node int32, request *kmsg.OffsetFetchRequest) func(kmsg.Response) {
+	name := request.Group
+	if len(request.Groups) > 0 {
+		name = request.Groups[0].Group
+	}
+	answered := t.Checker.Group(name).Fetch(node)
+	return func(response kmsg.Response) {
+		r := response.(*kmsg.OffsetFetchResponse)
+		judge := func(groupCode, code int16, topic string, partition int32, offset int64) {
+			if groupCode == 0 && code == 0 {
+				answered(check.TopicPartition{Topic: topic, Partition: partition}, offset)
+			}
+		}
+		for _, topic := range r.Topics {
+			for _, part := range topic.Partitions {
+				judge(r.ErrorCode, part.ErrorCode, topic.Topic, part.Partition, part.Offset)
+			}
+		}
+		for _, group := range r.Groups {
+			for _, topic := range group.Topics {
+				for _, part := range topic.Partitions {
+					judge(group.ErrorCode, part.ErrorCode, topic.Topic, part.Partition, part.Offset)
+				}
+			}
+		}
+	}
+}
+
+func (t *Tap) onSync(request *kmsg.SyncGroupRequest) func(kmsg.Response) {
+	return func(response kmsg.Response) {
+		r := response.(*kmsg.SyncGroupResponse)
+		var assignment kmsg.ConsumerMemberAssignment
+		if r.ErrorCode != 0 || assignment.ReadFrom(r.MemberAssignment) != nil {
+			return
+		}
+		var partitions []check.TopicPartition
+		for _, topic := range assignment.Topics {
+			for _, index := range topic.Partitions {
+				partitions = append(partitions, check.TopicPartition{Topic: topic.Topic, Partition: index})
+			}
+		}
+		t.Checker.Group(request.Group).Assigned(request.MemberID, request.Generation, partitions)
+	}
+}
