@@ -34,7 +34,8 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	c.SegmentBytes = min(cmp.Or(c.SegmentBytes, 1<<30), segment.MaxSpan)
+	c.SegmentBytes = min(cmp.Or(max(c.SegmentBytes, 0), 1<<30), segment.MaxSpan)
+	c.IndexIntervalBytes = max(c.IndexIntervalBytes, 0)
 	for _, limit := range []*int64{&c.SegmentMs, &c.FlushMessages, &c.FlushMs, &c.MaxCompactionLagMs, &c.ProducerExpiryMs} {
 		if *limit <= 0 {
 			*limit = never

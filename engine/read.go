@@ -52,7 +52,7 @@ func (l *Log) Read(from, limit record.Offset, maxBytes int, atLeastOne bool) (Ra
 	}
 	start, stop, err := s.Read(h.File, from, limit, min(max(int64(maxBytes), 0), s.Size), atLeastOne)
 	if s.Suspect() && err == nil {
-		l.repairIndexes(s)
+		err = l.repairIndexes(s)
 	}
 	if err != nil || stop.Pos <= start.Pos {
 		h.Release()
@@ -72,10 +72,12 @@ func acquire(files *segment.Files) (*handles.Handle, error) {
 	return h, err
 }
 
-// repairIndexes rebuilds indexes that were found to be wrong. Reads are right
-// without them, so a failure is left for the read that meets its cause.
-func (l *Log) repairIndexes(s *segment.Segment) {
-	if l.err == nil && s.Reindex(l.cfg.IndexIntervalBytes) == nil {
-		l.mark.wanted = true
+// repairIndexes rebuilds indexes that were found to be wrong. If the fault was in
+// the batches instead, this finds it.
+func (l *Log) repairIndexes(s *segment.Segment) error {
+	if err := s.Reindex(l.cfg.IndexIntervalBytes); err != nil {
+		return err
 	}
+	l.mark.wanted = true
+	return nil
 }

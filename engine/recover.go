@@ -149,8 +149,7 @@ func (o *opener) adoptActive(summary segment.Summary) (abortsLost bool, err erro
 		return false, s.CutShort()
 	}
 	if s.Suspect() {
-		o.mark.wanted = true
-		err = s.Reindex(o.cfg.IndexIntervalBytes)
+		err = o.repairIndexes(s)
 	}
 	return abortsLost, err
 }
@@ -229,7 +228,7 @@ func (o *opener) hasOldBatch() bool {
 		return true
 	}
 	_, _, err = record.Next(header)
-	return errors.Is(err, record.ErrMagic) && header[16] < 2
+	return errors.Is(err, record.ErrMagic) && record.Batch(header).Magic() < 2
 }
 
 // doomRest counts the bytes that follow End, and dooms the segments among them.

@@ -60,7 +60,9 @@ func (l *Log) Maintain(nowMs int64, highWatermark record.Offset) error {
 			s.Rest()
 		}
 		if s.Suspect() {
-			l.repairIndexes(s)
+			if err := l.repairIndexes(s); err != nil {
+				return err
+			}
 		}
 	}
 	if idle && l.mark.pastBytes > 0 {

@@ -93,7 +93,7 @@ var conformance = map[string]func(t tree){
 	},
 	"hints change nothing": func(t tree) {
 		f := t.create("f", "abc")
-		for _, hint := range []vfs.Hint{vfs.Reserve, vfs.WriteBehind, vfs.Sequential} {
+		for _, hint := range []vfs.Hint{vfs.Reserve, vfs.WriteBehind, vfs.Sequential, vfs.Evict} {
 			f.Hint(hint, 0, 1<<16)
 		}
 		t.expect("f", "abc")

@@ -79,6 +79,8 @@ func (f *osFile) Hint(hint Hint, pos, length int64) {
 		_ = unix.SyncFileRange(fd, pos, length, unix.SYNC_FILE_RANGE_WRITE)
 	case Sequential:
 		_ = unix.Fadvise(fd, pos, length, unix.FADV_SEQUENTIAL)
+	case Evict:
+		_ = unix.Fadvise(fd, pos, length, unix.FADV_DONTNEED)
 	}
 }
 

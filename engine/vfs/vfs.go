@@ -79,6 +79,9 @@ const (
 	WriteBehind
 	// Sequential widens read-ahead. A length of zero means the whole file.
 	Sequential
+	// Evict drops cached pages that are not dirty, so that the next read sees the
+	// disk. A length of zero means the whole file.
+	Evict
 )
 
 // ReadFile returns the contents of a file.

@@ -95,7 +95,7 @@ func (f Flush) Run() error {
 	if want := pos + int64(len(f.view.pending)); err == nil && size > want {
 		err = h.File.Truncate(want)
 	}
-	if err != nil {
+	if err != nil || f.view.Len() == 0 {
 		return err
 	}
 	return h.File.Sync()

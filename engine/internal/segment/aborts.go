@@ -2,6 +2,7 @@ package segment
 
 import (
 	"errors"
+	"hash/crc32"
 
 	"github.com/kbench/kbench/engine/internal/producers"
 	"github.com/kbench/kbench/engine/record"
@@ -11,7 +12,10 @@ import (
 // It belongs to the segment that holds the marker.
 const abortEntryBytes = 2 + 4*8
 
-var errAbortEntry = errors.New("the entry is impossible; delete this index to have it rebuilt")
+var (
+	castagnoli    = crc32.MakeTable(crc32.Castagnoli)
+	errAbortEntry = errors.New("the entry is impossible; the index is rebuilt when the log is next opened")
+)
 
 func abortEntry(entry []byte) producers.Transaction {
 	field := func(i int) record.Offset { return record.Offset(order.Uint64(entry[2+8*i:])) }
@@ -26,13 +30,14 @@ func (s *Segment) AddAborted(t producers.Transaction) {
 	}
 	s.aborts.Append(entry[:])
 	s.AbortEntries++
+	s.AbortsCRC = crc32.Update(s.AbortsCRC, castagnoli, entry[:])
 }
 
 // ClearAborted empties the index of aborted transactions.
 func (s *Segment) ClearAborted() {
 	if s.AbortEntries > 0 {
 		s.aborts.Truncate(0)
-		s.AbortEntries = 0
+		s.AbortEntries, s.AbortsCRC = 0, 0
 	}
 }
 
@@ -41,8 +46,21 @@ func (s *Segment) shortenAborts() error {
 	if err == nil && count < s.aborts.Len() {
 		s.aborts.Truncate(count)
 		s.AbortEntries = uint32(count)
+		s.AbortsCRC, err = s.checksumAborts()
 	}
 	return err
+}
+
+func (s *Segment) checksumAborts() (crc uint32, err error) {
+	cursor := s.aborts.Cursor()
+	for i := range s.aborts.Len() {
+		entry, err := cursor.Entry(i)
+		if err != nil {
+			return 0, err
+		}
+		crc = crc32.Update(crc, castagnoli, entry)
+	}
+	return crc, nil
 }
 
 // Aborted appends the indexed transactions that overlap [from, end). It reports

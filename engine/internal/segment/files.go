@@ -8,6 +8,7 @@ import (
 
 	"github.com/kbench/kbench/engine/internal/handles"
 	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/engine/vfs"
 )
 
 // ErrUnreliable marks a failure after which the contents of a file are unknown.
@@ -66,6 +67,9 @@ func (f *Files) Sync() error {
 	defer h.Release()
 	if err := h.File.Sync(); err != nil {
 		f.syncErr = fmt.Errorf("%w: %w", ErrUnreliable, err)
+		// Linux now counts the unwritten pages as clean. Left in the cache, they
+		// would pass recovery after a restart, and its sync would skip them.
+		h.File.Hint(vfs.Evict, 0, 0)
 	}
 	return f.syncErr
 }

@@ -42,6 +42,8 @@ type Summary struct {
 	IndexedPos, IndexedTimestampMs int64
 
 	OffsetEntries, TimeEntries, AbortEntries uint32
+	// No batch can confirm that the third index is complete, so it has a CRC.
+	AbortsCRC uint32
 
 	Pass uint64 // the compaction that wrote the segment, or zero
 }
@@ -86,7 +88,8 @@ func New(folder *handles.Folder, cache index.Cache, base record.Offset, pass uin
 
 // Adopt takes a checkpoint's word for the contents, and checks only that the
 // indexes are long enough. If the offset or time index is not, the segment is
-// Suspect. If the third is not, Adopt reports it: the caller must rebuild it.
+// Suspect. The index of aborted transactions, which is small or absent, is
+// checked whole; if it is wrong, the caller must rebuild it.
 func (s *Segment) Adopt(summary Summary, exists func(extension string) bool) (abortsLost bool, err error) {
 	s.Summary, s.WrittenBehindPos = summary, summary.Size
 	for _, x := range []struct {
@@ -115,7 +118,12 @@ func (s *Segment) Adopt(summary Summary, exists func(extension string) bool) (ab
 			s.suspect.Store(true)
 		}
 	}
-	return abortsLost, nil
+	if abortsLost {
+		return true, nil
+	}
+	crc, err := s.checksumAborts()
+	s.aborts.Slot.Drop()
+	return crc != s.AbortsCRC, err
 }
 
 // FileSize returns the length of the file of batches; zero if it is missing.

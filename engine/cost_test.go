@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/engine/vfs"
+)
+
+// cost returns the file-system work that a call does.
+func (f *fixture) cost(call func()) vfs.Counts {
+	before := f.mem.Counts()
+	call()
+	now := f.mem.Counts()
+	return vfs.Counts{
+		Reads: now.Reads - before.Reads, Writes: now.Writes - before.Writes, Syncs: now.Syncs - before.Syncs,
+		BytesRead: now.BytesRead - before.BytesRead,
+	}
+}
+
+func (f *fixture) readOn(from record.Offset, maxBytes int) (reads int64) {
+	for ; from < f.End(); reads++ {
+		r, err := f.Read(from, f.End()-record.Offset(reads%2), maxBytes, true)
+		f.ok(err)
+		if from = r.End; r.File != nil {
+			r.Ref.Release()
+		}
+	}
+	return reads
+}
+
+func TestAppendIsOneWriteAndATailReadIsNone(t *testing.T) {
+	f := newFixture(t, Config{IndexIntervalBytes: 4096})
+	f.fill(3000, 100)
+	got := f.cost(func() {
+		f.append(sequenced(0, 0, "a"), sequenced(0, 1, "b"), sequenced(0, 2, "c"))
+		f.readOn(f.End()-700, 1000)
+		f.runJobs()
+	})
+	if got != (vfs.Counts{Writes: 1}) {
+		t.Fatalf("it cost %+v", got)
+	}
+}
+
+func TestCatchingUpReadsAboutAHeaderEachTime(t *testing.T) {
+	f := newFixture(t, Config{IndexIntervalBytes: 4096})
+	f.options.Cache = mapCache{}
+	f.fill(2000, 5000)
+	f.reopen()
+	var reads int64
+	got := f.cost(func() { reads = f.readOn(0, 100_000) })
+	if indexBlocks := int64(4); got.Reads > reads+indexBlocks+1 {
+		t.Fatalf("%d reads cost %+v", reads, got)
+	}
+}
+
+func TestGroupedSyncIsOneFsync(t *testing.T) {
+	f := newFixture(t, Config{FlushMessages: 1})
+	f.put("first")
+	job := f.NextJob(f.nowMs)
+	f.put("a", "b", "c")
+	if job.Run(); f.NextJob(f.nowMs) != nil {
+		t.Fatal("a second sync began while the first was running")
+	}
+	if f.ok(f.Finish(job)); f.SyncedEnd() != 1 {
+		t.Fatalf("the first sync vouched for %d records", f.SyncedEnd())
+	}
+	if got := f.cost(f.runJobs); got != (vfs.Counts{Syncs: 1}) || f.SyncedEnd() != 4 {
+		t.Fatalf("syncing %d records cost %+v", f.SyncedEnd(), got)
+	}
+}
+
+func TestFlushMsCountsFromTheOldestUnsyncedBatch(t *testing.T) {
+	f := newFixture(t, Config{FlushMs: 50})
+	f.fill(2, 1)
+	dueMs, ok := f.SyncDueMs()
+	if !ok || dueMs != 1051 || f.NextJob(1050) != nil {
+		t.Fatalf("the sync is due at %d, %t", dueMs, ok)
+	}
+	f.nowMs = dueMs
+	f.runJobs()
+	if _, ok := f.SyncDueMs(); ok || f.SyncedEnd() != 2 {
+		t.Fatalf("%d records are synced, and more is due: %t", f.SyncedEnd(), ok)
+	}
+}
+
+func TestRecoveryReadsOnlyPastTheMark(t *testing.T) {
+	f := newFixture(t, Config{SegmentBytes: 1 << 20, IndexIntervalBytes: 4096})
+	f.options.SyncEveryBytes = 100_000
+	f.reopen()
+	for range 500 {
+		f.fill(1, 5000)
+		f.runJobs()
+	}
+	f.mem.Kill()
+	if got := f.cost(func() { f.ok(f.open()) }); got.BytesRead > 101_000 || f.End() != 500 {
+		t.Fatalf("recovering %d records cost %+v", f.End(), got)
+	}
+	f.ok(f.Close())
+	if got := f.cost(func() { f.ok(f.open()); f.runJobs(); f.ok(f.Close()) }); got.BytesRead > 1000 || got.Writes+got.Syncs > 0 {
+		t.Fatalf("a clean open and close cost %+v", got)
+	}
+}
+
+func TestIndexEntriesLeaveMemory(t *testing.T) {
+	f := newFixture(t, Config{})
+	f.fill(spillEntries+1, 1)
+	if got := f.cost(f.runJobs); got != (vfs.Counts{Writes: 2}) || f.active().PendingEntries() != 0 {
+		t.Fatalf("it cost %+v, and left %d entries", got, f.active().PendingEntries())
+	}
+	f.ok(checkTimes(f.Log, must(readAll(f.Log)), 1700, f.End()))
+}
+
+func TestIdleLogsAreSmall(t *testing.T) {
+	const count, maxOpen = 2000, 50
+	f := newFixture(t, Config{})
+	store := NewStore(StoreOptions{FS: f.mem, MaxOpenFiles: maxOpen})
+	logs := make([]*Log, count)
+	got := f.cost(func() {
+		for i := range logs {
+			logs[i], _, _ = store.Open(fmt.Sprint("/var/lib/kbench/orders-", i), testTopic, Config{}, 0)
+		}
+	})
+	if open := f.mem.Counts().OpenFiles; open != 0 || got.Syncs != 0 {
+		t.Fatalf("new logs hold %d files, and cost %+v", open, got)
+	}
+	for _, f.Log = range logs {
+		f.append(sequenced(0, 0, "a"))
+	}
+	if open := f.mem.Counts().OpenFiles; open != maxOpen {
+		t.Fatalf("%d files are open", open)
+	}
+	with := liveBytes()
+	for _, l := range logs {
+		l.Abandon()
+	}
+	clear(logs)
+	if each := (with - liveBytes()) / count; each > 4000 || each < 100 {
+		t.Fatalf("a log takes %d bytes", each)
+	}
+	runtime.KeepAlive(f)
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/kbench/kbench/engine/record"
+)
+
+func TestRetention(t *testing.T) {
+	// Each log has ten segments of one batch, written at 1001 to 1010 ms.
+	size := int64(len(batchOf(record.NoProducer, 1, "k=v")))
+	for name, c := range map[string]struct {
+		config               Config
+		nowMs                int64
+		highWatermark, start record.Offset
+	}{
+		"by time":                  {Config{Delete: true, RetentionMs: 100, RetentionBytes: -1}, 1105, 10, 4},
+		"by size":                  {Config{Delete: true, RetentionMs: -1, RetentionBytes: 3*size - 1}, 9999, 10, 7},
+		"the active segment too":   {Config{Delete: true, RetentionMs: 100, RetentionBytes: -1}, 9999, 10, 10},
+		"up to the high watermark": {Config{Delete: true}, 9999, 6, 6},
+		"no limit":                 {Config{Delete: true, RetentionMs: -1, RetentionBytes: -1}, 9999, 10, 0},
+		"compact alone":            {Config{Compact: true}, 9999, 10, 0},
+		"compact and delete":       {Config{Compact: true, Delete: true, RetentionMs: 100, RetentionBytes: -1}, 1105, 10, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.config.SegmentBytes = size
+			f := newFixture(t, c.config)
+			f.fill(10, 1)
+			f.ok(f.Maintain(c.nowMs, c.highWatermark))
+			if f.Start() != c.start || f.DurableStart() != 0 || len(f.names(".log")) != 10 {
+				t.Fatalf("before the job: start %d, durably %d, files %v", f.Start(), f.DurableStart(), f.names(".log"))
+			}
+			f.runJobs()
+			f.mem.PowerLoss()
+			f.ok(f.open())
+			if left := int(10 - c.start); f.Start() != c.start || f.End() != 10 || len(f.names(".log")) != left || len(f.names("index")) != 2*left {
+				t.Fatalf("the log is [%d, %d), in %v", f.Start(), f.End(), f.names(""))
+			}
+		})
+	}
+}
+
+func TestRollByTime(t *testing.T) {
+	f := newFixture(t, Config{SegmentMs: 100})
+	f.put("a")
+	f.nowMs += 99
+	f.put("b")
+	f.reopen()
+	f.nowMs++
+	f.put("c")
+	f.ok(f.Maintain(f.nowMs+100, 0))
+	f.ok(f.Maintain(f.nowMs+900, 0))
+	if len(f.segments) != 3 || f.segments[1].Base != 2 || f.segments[2].Base != 3 {
+		t.Fatalf("%d segments, in %v", len(f.segments), f.names(".log"))
+	}
+}
+
+func TestReadersOutliveTheirSegments(t *testing.T) {
+	f := newFixture(t, Config{Delete: true})
+	f.put("a=1")
+	pinned, err := f.Read(0, 1, 1000, true)
+	f.ok(err)
+	lookup := f.FindTime(0, 1)
+	f.ok(f.Maintain(f.nowMs+1, 1))
+	f.runJobs()
+	if found, ok, err := lookup.Run(); !ok || found.TimestampMs != f.nowMs {
+		t.Fatalf("the look-up found %+v, %v", found, err)
+	}
+	f.ok(f.Close())
+	if batches, err := batchesOf(pinned); len(batches) != 1 || len(f.names(".log")) != 0 {
+		t.Fatalf("read %d batches, %v; files: %v", len(batches), err, f.names(""))
+	}
+	if open := f.mem.Counts().OpenFiles; open != 0 {
+		t.Fatalf("%d files are still open", open)
+	}
+}
