@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cmd/kbench/internal/admin"
+	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/cmd/kbench/internal/connect"
+)
+
+type configsTool struct {
+	*connection
+	entityType, name string
+	all              bool
+	add, remove      []string
+	addFile          string
+}
+
+func configsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "configs",
+		Short:   "Show or change the settings of topics and brokers at run time",
+		Example: "  kbench configs --bootstrap-server 127.0.0.1:9092 --alter --topic orders --add-config retention.ms=3600000",
+		Args:    cobra.NoArgs,
+	}
+	t := &configsTool{connection: addConnection(cmd, "")}
+	f := cmd.Flags()
+	f.StringVar(&t.entityType, "entity-type", "", "the `kind` of entity: topics or brokers")
+	f.StringVar(&t.name, "entity-name", "", "a topic's `name` or a broker's id (default for --describe: every one)")
+	f.Bool("entity-default", false, "the defaults of all brokers")
+	f.StringVar(&t.name, "topic", "", "a topic's `name`, in place of the entity flags")
+	f.StringVar(&t.name, "broker", "", "a broker's `id`, in place of the entity flags")
+	f.Bool("broker-defaults", false, "the defaults of all brokers, in place of the entity flags")
+	f.BoolVar(&t.all, "all", false, "show inherited settings too")
+	f.StringArrayVar(&t.add, "add-config", nil, "`settings` to make, as in k1=v1,k2=[a,b]")
+	f.StringVar(&t.addFile, "add-config-file", "", "a properties `file` of settings to make")
+	f.StringSliceVar(&t.remove, "delete-config", nil, "`keys` to set back to their defaults")
+	cmd.MarkFlagsMutuallyExclusive("entity-name", "entity-default", "topic", "broker", "broker-defaults")
+	cmd.MarkFlagsMutuallyExclusive("add-config", "add-config-file")
+	entity := []string{"entity-type|topic|broker|broker-defaults"}
+	addActions(cmd, t.run,
+		action{"describe", "show settings", entity, []string{"all"}},
+		action{"alter", "change settings", entity, []string{"add-config", "add-config-file", "delete-config"}})
+	return cmd
+}
+
+func (t *configsTool) run(cmd *cobra.Command, action string) error {
+	given := cmd.Flags().Changed
+	entity := admin.Entity{Kind: kmsg.ConfigResourceTypeBroker, Name: t.name}
+	defaults := given("entity-default") || given("broker-defaults")
+	switch {
+	case given("topic") || t.entityType == "topics":
+		if entity.Kind = kmsg.ConfigResourceTypeTopic; defaults {
+			return cli.Usagef("the defaults of topics are settings of brokers: use --broker-defaults")
+		}
+	case given("entity-type") && t.entityType != "brokers":
+		return cli.Usagef("--entity-type must be topics or brokers, not %q", t.entityType)
+	}
+	named := t.name != "" || defaults
+	if action == "describe" {
+		return t.administer(cmd, func(ctx context.Context, c admin.Cluster) error {
+			if named {
+				return c.DescribeConfigs(ctx, entity, t.all)
+			}
+			return c.DescribeEveryEntity(ctx, entity.Kind, t.all)
+		})
+	}
+
+	set, err := connect.ReadProperties(t.addFile, nil)
+	if len(t.add) > 0 {
+		set, err = admin.ParseConfigList(strings.Join(t.add, ","))
+	}
+	switch {
+	case err != nil:
+		return err
+	case !named:
+		return cli.Usagef("--alter needs --entity-name or --entity-default")
+	case len(set)+len(t.remove) == 0:
+		return cli.Usagef("--alter needs a setting in --add-config, --add-config-file or --delete-config")
+	}
+	for i, key := range t.remove {
+		t.remove[i] = strings.TrimSpace(key)
+	}
+	return t.administer(cmd, func(ctx context.Context, c admin.Cluster) error { return c.AlterConfigs(ctx, entity, set, t.remove) })
+}

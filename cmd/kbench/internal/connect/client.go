@@ -1,0 +1,177 @@
+// Package connect gives the tools a franz-go client from Java client
+// properties, with the Java client's defaults.
+//
+// No property is dropped silently: one that has no effect is named in a
+// warning, and one about security that cannot be honoured is an error. Values
+// of unknown properties may be secrets and are never printed.
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+)
+
+// A Client is a connection to a cluster. The caller owes it a Close.
+type Client struct {
+	*kgo.Client
+	Admin *kadm.Client
+	// APITimeout is default.api.timeout.ms: how long a whole command of
+	// administration may take.
+	APITimeout time.Duration
+
+	maxBlock time.Duration
+}
+
+const dialTimeout = 4 * time.Second
+
+// Dial returns a client once a bootstrap server has answered. Warnings go to
+// stderr, from any goroutine. The extra options come after the properties.
+func Dial(ctx context.Context, role Role, props Properties, stderr io.Writer, extra ...kgo.Opt) (*Client, error) {
+	s, err := translate(role, props, stderr)
+	if err != nil {
+		return nil, cli.Usage(err)
+	}
+	// A consumer goes to work as soon as it exists, so a bare client asks first.
+	probe, err := kgo.NewClient(s.common...)
+	if err != nil {
+		return nil, cli.Usage(err)
+	}
+	defer probe.Close()
+	wait := time.Duration(len(s.seeds)+1) * dialTimeout
+	pingCtx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	if err := probe.Ping(pingCtx); err != nil {
+		if errors.Is(pingCtx.Err(), context.DeadlineExceeded) {
+			err = fmt.Errorf("no answer in %s", wait)
+		}
+		return nil, fmt.Errorf("cannot reach a broker at %s: %w", strings.Join(s.seeds, ","), err)
+	}
+
+	warner := kgo.WithHooks(&dialWarner{stderr: stderr, failing: map[string]bool{}})
+	client, err := kgo.NewClient(slices.Concat(s.common, s.opts, []kgo.Opt{warner}, extra)...)
+	if err != nil {
+		return nil, cli.Usage(err)
+	}
+	return &Client{Client: client, Admin: kadm.NewClient(client), APITimeout: s.apiTimeout, maxBlock: s.maxBlock}, nil
+}
+
+// A dialWarner speaks up when a broker becomes unreachable. The client retries
+// quietly, which would look like a hang.
+type dialWarner struct {
+	stderr  io.Writer
+	mu      sync.Mutex
+	failing map[string]bool
+}
+
+func (w *dialWarner) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, net.ErrClosed) {
+		return
+	}
+	address := Address(broker)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, dialing := errors.AsType[*net.OpError](err); dialing && !w.failing[address] {
+		fmt.Fprintf(w.stderr, "Warning: cannot reach the broker at %s: %v\n", address, err)
+	}
+	w.failing[address] = err != nil
+}
+
+// Address returns a broker's HOST:PORT.
+func Address(b kgo.BrokerMetadata) string { return net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))) }
+
+// ErrNoTopic means that a topic does not exist.
+var ErrNoTopic = errors.New("does not exist")
+
+// AwaitTopic waits up to max.block.ms for a topic, and has the broker create it
+// if the client and the broker both allow that.
+func (c *Client) AwaitTopic(ctx context.Context, topic string) (partitions int, err error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	req.AllowAutoTopicCreation = c.OptValue(kgo.AllowAutoTopicCreation) == true
+	for deadline := time.Now().Add(c.maxBlock); ; {
+		resp, err := req.RequestWith(ctx, c)
+		if err != nil {
+			return 0, err
+		}
+		if len(resp.Topics) != 1 {
+			return 0, fmt.Errorf("the broker described %d topics when asked for one", len(resp.Topics))
+		}
+		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+		switch late := time.Now().After(deadline); {
+		case err == nil:
+			return len(resp.Topics[0].Partitions), nil
+		case late && errors.Is(err, kerr.UnknownTopicOrPartition):
+			return 0, fmt.Errorf("topic %q %w", topic, ErrNoTopic)
+		case late || !kerr.IsRetriable(err):
+			return 0, fmt.Errorf("topic %q: %w", topic, err)
+		}
+		if err := Pause(ctx, 100*time.Millisecond); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// Supports reports whether every broker that answers has an API.
+func (c *Client) Supports(ctx context.Context, key kmsg.Key) (bool, error) {
+	brokers, err := c.Admin.ApiVersions(ctx)
+	for _, b := range brokers {
+		if _, ok := b.KeyMaxVersion(key.Int16()); !ok && b.Err == nil {
+			return false, nil
+		}
+	}
+	return err == nil, err
+}
+
+// Pause sleeps for d, or returns the context's error if that comes first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// FetchError returns the first error of a poll that should end a tool. The
+// client recovers from the others, which it prints as warnings.
+func FetchError(fetches kgo.Fetches, stderr io.Writer) error {
+	for _, f := range fetches.Errors() {
+		_, lost := errors.AsType[*kgo.ErrDataLoss](f.Err)
+		switch {
+		case errors.Is(f.Err, context.Canceled), errors.Is(f.Err, context.DeadlineExceeded):
+		case lost, Recoverable(f.Err):
+			fmt.Fprintf(stderr, "Warning: %v\n", f.Err)
+		case f.Topic == "":
+			return f.Err
+		default:
+			return fmt.Errorf("partition %s-%d: %w", f.Topic, f.Partition, f.Err)
+		}
+	}
+	return nil
+}
+
+// Recoverable reports whether err is the passing trouble of a broker that went
+// away or of a group that went on without this member.
+func Recoverable(err error) bool {
+	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		return code.Retriable || code == kerr.UnknownMemberID || code == kerr.IllegalGeneration || code == kerr.RebalanceInProgress
+	}
+	_, session := errors.AsType[*kgo.ErrGroupSession](err)
+	_, network := errors.AsType[net.Error](err)
+	return session || network
+}

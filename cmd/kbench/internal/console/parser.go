@@ -1,0 +1,112 @@
+package console
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kbench/kbench/cmd/kbench/internal/connect"
+)
+
+// A Parser reads a line as [headers, delimiter][key, separator]value.
+type Parser struct {
+	key, headers, ignoreErrors bool
+
+	keySeparator, headersDelimiter, headerKeySeparator []byte
+	headersSeparator                                   *regexp.Regexp
+	nullMarker                                         []byte // nil if there is none
+}
+
+// NewParser returns the Parser for the properties of Kafka's LineMessageReader.
+func NewParser(props connect.Properties, stderr io.Writer) (*Parser, error) {
+	v := connect.NewValues(props)
+	separator := func(key, fallback string) string {
+		text := v.Text(key, fallback)
+		if text == "" {
+			v.Refuse("%s must not be empty", key)
+		}
+		return text
+	}
+	p := &Parser{
+		key: v.Bool("parse.key", false), headers: v.Bool("parse.headers", false), ignoreErrors: v.Bool("ignore.error", false),
+		keySeparator:       []byte(separator("key.separator", "\t")),
+		headersDelimiter:   []byte(separator("headers.delimiter", "\t")),
+		headerKeySeparator: []byte(separator("headers.key.separator", ":")),
+	}
+	between := separator("headers.separator", ",")
+	var err error
+	if p.headersSeparator, err = regexp.Compile(between); err != nil {
+		v.Refuse("headers.separator is a regular expression: %v", err)
+	}
+	if delimiter, within := string(p.headersDelimiter), string(p.headerKeySeparator); delimiter == between || delimiter == within || between == within {
+		v.Refuse("headers.delimiter, headers.separator and headers.key.separator must all differ")
+	}
+	if marker, set := v.Lookup("null.marker"); set {
+		p.nullMarker = []byte(marker)
+	}
+	return p, v.Finish(stderr)
+}
+
+// Parse returns a line's record, which points into the line.
+func (p *Parser) Parse(line []byte) (*kgo.Record, error) {
+	r := &kgo.Record{}
+	rest := line
+	if p.headers {
+		headers, after, err := p.cut(rest, p.headersDelimiter, "headers.delimiter")
+		if err != nil {
+			return nil, err
+		}
+		if r.Headers, err = p.parseHeaders(headers); err != nil {
+			return nil, err
+		}
+		rest = after
+	}
+	if p.key {
+		var err error
+		if r.Key, rest, err = p.cut(rest, p.keySeparator, "key.separator"); err != nil {
+			return nil, err
+		}
+	}
+	r.Value = p.nullable(rest)
+	return r, nil
+}
+
+// cut splits off a field. With ignore.error, one that is missing is null.
+func (p *Parser) cut(text, separator []byte, name string) (field, rest []byte, err error) {
+	field, rest, found := bytes.Cut(text, separator)
+	switch {
+	case found:
+		return p.nullable(field), rest, nil
+	case p.ignoreErrors:
+		return nil, text, nil
+	}
+	return nil, nil, fmt.Errorf("no %s (%q) in %.80q", name, separator, text)
+}
+
+func (p *Parser) parseHeaders(text []byte) ([]kgo.RecordHeader, error) {
+	if len(text) == 0 {
+		return nil, nil
+	}
+	var headers []kgo.RecordHeader
+	for _, pair := range p.headersSeparator.Split(string(text), -1) {
+		key, value, found := bytes.Cut([]byte(pair), p.headerKeySeparator)
+		if !found && !p.ignoreErrors {
+			return nil, fmt.Errorf("no headers.key.separator (%q) in %.80q", p.headerKeySeparator, pair)
+		}
+		if p.nullable(key) == nil {
+			return nil, fmt.Errorf("a header's key cannot be the null.marker, %q", key)
+		}
+		headers = append(headers, kgo.RecordHeader{Key: string(key), Value: p.nullable(value)})
+	}
+	return headers, nil
+}
+
+func (p *Parser) nullable(field []byte) []byte {
+	if p.nullMarker != nil && bytes.Equal(field, p.nullMarker) {
+		return nil
+	}
+	return field
+}
