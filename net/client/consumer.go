@@ -102,8 +102,7 @@ func (c *Consumer) Position(ctx context.Context, tp TopicPartition) (int64, erro
 }
 
 // Poll waits for records and returns from one to MaxPollRecords of them, which
-// are valid until the next Poll. If ctx has ended it returns those that have
-// arrived already, or else ctx's error.
+// are valid until the next Poll.
 //
 // An error loses nothing, and polling may go on: it recurs as long as its cause
 // does. Lost connections and changes of leader are not errors.
@@ -112,7 +111,7 @@ func (c *Consumer) Poll(ctx context.Context) ([]Record, error) {
 		return nil, errors.New("another call of Poll is under way")
 	}
 	defer c.polling.Store(false)
-	for {
+	for ctx.Err() == nil {
 		if records, err := c.core.TryPoll(); err != nil || len(records) > 0 {
 			return records, err
 		}
@@ -121,9 +120,9 @@ func (c *Consumer) Poll(ctx context.Context) ([]Record, error) {
 		case <-c.ready:
 		case <-ctx.Done():
 			c.core.OnReady(nil)
-			return nil, ctx.Err()
 		}
 	}
+	return nil, ctx.Err()
 }
 
 // Commit stores, as the group's offsets, the positions after all that Poll has
@@ -165,7 +164,8 @@ func (c *Consumer) Topics(ctx context.Context) ([]string, error) { return await(
 func (c *Consumer) Stats() ConsumerStats { return c.core.Stats() }
 
 // Close commits if AutoCommit is set and leaves the group, unless ctx ends
-// first, and frees everything. A Poll under way returns ErrClosed.
+// first, and frees everything. A Poll under way returns ErrClosed. The commit
+// covers all that Poll has returned, so deal with that first.
 func (c *Consumer) Close(ctx context.Context) error {
 	err := awaitError(ctx, c.core.Shutdown)
 	c.core.Close()

@@ -99,6 +99,10 @@ func (c *Consumer) groupProblem(doing string, err error) {
 	co := &c.coordinator
 	co.failures++
 	co.err, co.retryAt = err, c.cluster.RetryAt(co.failures)
+	c.reportForGroup(doing, err)
+}
+
+func (c *Consumer) reportForGroup(doing string, err error) {
 	if !slices.ContainsFunc(c.problems, func(p problem) bool { return p.cursor == nil }) {
 		c.problems = append(c.problems, problem{err: fmt.Errorf("group %q: %s: %w", c.GroupID, doing, err)})
 	}

@@ -183,9 +183,6 @@ func (c *Consumer) retryRest(questions []question, p pending, err error, failed 
 
 // stepCursors sorts the cursors by what each needs next, and asks for that.
 func (c *Consumer) stepCursors() {
-	if c.member.phase != outside && c.member.phase != owning {
-		return
-	}
 	var uncommitted []question
 	for _, cur := range c.cursors {
 		if cur.offset == fromCommit && !cur.asking && c.cluster.Due(cur.retryAt) {
@@ -235,7 +232,7 @@ func (c *Consumer) route(cur *cursor) {
 		s.toLocate = append(s.toLocate, q)
 	case !cur.checked:
 		s.toCheck = append(s.toCheck, q)
-	case !cur.paused:
+	case !cur.paused && (c.member.phase == outside || c.member.phase == owning):
 		s.toFetch = append(s.toFetch, q)
 	}
 }

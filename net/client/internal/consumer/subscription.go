@@ -96,7 +96,7 @@ func (c *Consumer) followMetadata() {
 	}
 	for _, t := range m.topics {
 		if t.Refused() {
-			c.groupProblem("subscribing to "+t.Name, t.Code.Err())
+			c.reportForGroup("subscribing to "+t.Name, t.Code.Err())
 		}
 		if !t.Exists() {
 			c.cluster.Refresh()

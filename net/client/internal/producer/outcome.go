@@ -28,7 +28,7 @@ func (p *Producer) refused(b *batch, code wire.Code, message *string) {
 	if message != nil && *message != "" {
 		err = fmt.Errorf("%w (%s)", err, *message)
 	}
-	b.maybeWritten = b.maybeWritten || !unwritten(code)
+	b.state, b.maybeWritten = ready, b.maybeWritten || !unwritten(code)
 	switch {
 	case b.stamped && code == wire.DuplicateSequenceNumber:
 		p.succeed(b, -1, -1)
