@@ -1,10 +1,12 @@
 package suites
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -72,8 +74,9 @@ func later(dst **yaml.Node) func(*yaml.Node) error {
 
 func number[N int | float64](dst *N, lowest, highest N) func(*yaml.Node) error {
 	return func(node *yaml.Node) error {
-		var value float64
-		if node.ShortTag() == "!!null" || node.Decode(&value) != nil || !(value >= float64(lowest) && value <= float64(highest)) {
+		// YAML's own reading would take 0100 as octal, and refuse "100".
+		value, err := strconv.ParseFloat(strings.ReplaceAll(node.Value, "_", ""), 64)
+		if err != nil || !(value >= float64(lowest) && value <= float64(highest)) {
 			return fmt.Errorf("%q is not a number from %v to %v", node.Value, lowest, highest)
 		}
 		if *dst = N(value); float64(*dst) != value {
@@ -86,7 +89,7 @@ func number[N int | float64](dst *N, lowest, highest N) func(*yaml.Node) error {
 func text(dst *string) func(*yaml.Node) error {
 	return func(node *yaml.Node) error {
 		if node.Kind != yaml.ScalarNode {
-			return fmt.Errorf("expected a single value")
+			return errors.New("expected a single value")
 		}
 		*dst = node.Value
 		return nil

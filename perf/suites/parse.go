@@ -59,9 +59,8 @@ func parse(source []byte) (*Suite, error) {
 }
 
 func checkVersion(key string, value *yaml.Node) error {
-	var version int
-	if key == "version" && (value.Decode(&version) != nil || version != formatVersion) {
-		return fmt.Errorf("this kbench reads version %d, not %q", formatVersion, value.Value)
+	if key == "version" && value.Value != formatVersion {
+		return fmt.Errorf("this kbench reads version %s, not %q", formatVersion, value.Value)
 	}
 	return nil
 }

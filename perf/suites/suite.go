@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = "1"
 	maxFileBytes  = 1 << 20
 )
 

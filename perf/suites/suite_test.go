@@ -43,7 +43,8 @@ func TestDefaultsAndSweeps(t *testing.T) {
 	want := &Suite{Name: "example", Brokers: 1, Rounds: 3, Cases: []Case{
 		write("100"), write("200"), {Name: "join", Kind: Group, Partitions: 1, Consumers: 3},
 	}}
-	for _, text := range []string{example, "\ufeff" + strings.ReplaceAll(example, "\n", "  \r\n"), "---\n" + example + "---\n"} {
+	quoted := strings.NewReplacer("version: 1", `version: "1"`, "1_000", "01000", "consumers: 3", `consumers: "3"`).Replace(example)
+	for _, text := range []string{example, quoted, "\ufeff" + strings.ReplaceAll(example, "\n", "  \r\n"), "---\n" + example + "---\n"} {
 		if got, err := parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, %v", text, got, err)
 		}

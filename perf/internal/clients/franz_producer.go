@@ -110,7 +110,9 @@ func Reach(ctx context.Context, franz *kgo.Client, cfg client.Config) error {
 func (p *franzProducer) Send(ctx context.Context, key, value []byte, timestampMs, token int64) error {
 	s := p.slots.Get().(*slot)
 	s.bytes = append(append(s.bytes[:0], key...), value...)
-	s.record, s.token = kgo.Record{Value: s.bytes[len(key):], Timestamp: time.UnixMilli(timestampMs)}, token
+	// With a context of its own, a record that was taken outlives the end of ctx.
+	s.record = kgo.Record{Value: s.bytes[len(key):], Timestamp: time.UnixMilli(timestampMs), Context: context.Background()}
+	s.token = token
 	if key != nil {
 		s.record.Key = s.bytes[:len(key)]
 	}
