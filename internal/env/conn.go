@@ -1,6 +1,12 @@
 package env
 
-import "io"
+import (
+	"errors"
+	"io"
+)
+
+// ErrBadFrame ends a connection whose peer does not frame its messages properly.
+var ErrBadFrame = errors.New("bad frame")
 
 // A Conn is one end of an ordered byte stream that carries frames, each
 // preceded by its length in four big-endian bytes.

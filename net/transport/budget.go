@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/kbench/kbench/internal/env"
 )
 
 const (
@@ -36,7 +38,7 @@ func (b *budget) set(c *conn, bytes int64) {
 			return
 		}
 		if stalled != nil {
-			stalled.fail(fmt.Errorf("%w: it stayed unfinished while other requests waited for memory", ErrBadFrame))
+			stalled.fail(fmt.Errorf("%w: it stayed unfinished while other requests waited for memory", env.ErrBadFrame))
 		}
 		time.Sleep(budgetBackoff)
 	}

@@ -2,19 +2,12 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/kbench/kbench/internal/env"
-)
-
-// The reasons for which the transport itself ends a connection.
-var (
-	ErrIdle     = errors.New("the connection was idle")
-	ErrBadFrame = errors.New("bad frame")
 )
 
 const (

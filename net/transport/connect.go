@@ -97,7 +97,7 @@ func (c *conn) closeWhenIdle(timeout time.Duration) {
 			idle = 0
 		}
 		if idle == looks {
-			c.failLocked(fmt.Errorf("%w for %v", ErrIdle, timeout))
+			c.failLocked(fmt.Errorf("the connection was idle for %v", timeout))
 		} else if c.err == nil {
 			c.idleTimer.Reset(timeout / looks)
 		}

@@ -92,7 +92,7 @@ func (r *reader) deliver(h env.Handler) error {
 	for len(data) >= lengthBytes {
 		size := frameSize(data)
 		if size < 0 || size > r.maxFrame {
-			err = fmt.Errorf("%w: its length is %d bytes and the limit is %d", ErrBadFrame, uint32(size), r.maxFrame)
+			err = fmt.Errorf("%w: its length is %d bytes and the limit is %d", env.ErrBadFrame, uint32(size), r.maxFrame)
 			break
 		}
 		end := lengthBytes + size

@@ -61,15 +61,7 @@ func (r *FetchResponse) Encode(correlationID int32) ([]env.Chunk, error) {
 		b = kbin.AppendInt16(b, int16(r.Code))
 		b = kbin.AppendInt32(b, r.SessionID)
 	}
-	topics := 0
-	for rest := r.Parts; len(rest) > 0; rest = rest[sameTopic(rest):] {
-		topics++
-	}
-	b = e.appendArrayLen(b, topics)
-	for rest := r.Parts; len(rest) > 0; {
-		n := sameTopic(rest)
-		b, rest = e.appendTopic(b, rest[:n]), rest[n:]
-	}
+	b = appendTopics(b, e.dialect, r.Version >= fetchTopicIDFrom, r.Parts, e.appendPart)
 	e.buf.Bytes = e.appendNoTags(b)
 
 	chunks := e.chunks()
@@ -82,14 +74,7 @@ func (r *FetchResponse) Encode(correlationID int32) ([]env.Chunk, error) {
 	return chunks, nil
 }
 
-// sameTopic counts the leading parts that share a topic.
-func sameTopic(parts []FetchPart) int {
-	n := 1
-	for n < len(parts) && parts[n].TopicID == parts[0].TopicID && parts[n].Topic == parts[0].Topic {
-		n++
-	}
-	return n
-}
+func (p *FetchPart) topic() topicKey { return topicKey{p.Topic, p.TopicID} }
 
 type fetchEncoder struct {
 	dialect
@@ -103,19 +88,6 @@ type fetchEncoder struct {
 type splice struct {
 	at      int
 	records env.Chunk
-}
-
-func (e *fetchEncoder) appendTopic(b []byte, parts []FetchPart) []byte {
-	if e.version >= fetchTopicIDFrom {
-		b = kbin.AppendUuid(b, parts[0].TopicID)
-	} else {
-		b = e.appendString(b, parts[0].Topic)
-	}
-	b = e.appendArrayLen(b, len(parts))
-	for i := range parts {
-		b = e.appendPart(b, &parts[i])
-	}
-	return e.appendNoTags(b)
 }
 
 func (e *fetchEncoder) appendPart(b []byte, p *FetchPart) []byte {
@@ -177,3 +149,6 @@ func (e *fetchEncoder) chunks() []env.Chunk {
 	binary.BigEndian.PutUint32(b, uint32(size))
 	return append(chunks, env.Chunk{Bytes: b[from:], Owner: e.buf})
 }
+
+// NextSessionEpoch returns the epoch of the request that follows in a fetch session.
+func NextSessionEpoch(epoch int32) int32 { return max(epoch+1, 1) }

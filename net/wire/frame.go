@@ -6,6 +6,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -98,6 +99,12 @@ func ParseRequestHeader(frame []byte) (RequestHeader, error) {
 	}
 	h.rest = r.Src
 	return h, nil
+}
+
+// Clone returns a header that no longer refers to the frame.
+func (h RequestHeader) Clone() RequestHeader {
+	h.ClientID, h.rest = bytes.Clone(h.ClientID), bytes.Clone(h.rest)
+	return h
 }
 
 // Decode reads the body into req, whose byte slices then refer to the frame.

@@ -61,3 +61,34 @@ func (h RequestHeader) DecodeProduce(p *Produce) error {
 	}
 	return nil
 }
+
+// A ProduceResult is the answer for one partition. Unknown numbers are -1.
+type ProduceResult struct {
+	Topic                                 string
+	TopicID                               [16]byte
+	Partition                             int32
+	Code                                  Code
+	BaseOffset, LogAppendTimeMs, LogStart int64
+	Message                               string
+}
+
+// AppendProduceResponse appends a whole Produce response, version 3 or later.
+// Neighbouring results of one topic share its entry.
+func AppendProduceResponse(dst []byte, version int16, correlationID int32, results []ProduceResult) []byte {
+	d, start := dialect{version >= produceFlexibleFrom}, len(dst)
+	dst = appendResponseHeader(dst, correlationID, d.flexible)
+	dst = appendTopics(dst, d, version >= produceTopicIDFrom, results, func(dst []byte, r *ProduceResult) []byte {
+		dst = kbin.AppendInt16(kbin.AppendInt32(dst, r.Partition), int16(r.Code))
+		dst = kbin.AppendInt64(kbin.AppendInt64(dst, r.BaseOffset), r.LogAppendTimeMs)
+		if version >= 5 {
+			dst = kbin.AppendInt64(dst, r.LogStart)
+		}
+		if version >= 8 {
+			dst = d.appendStringOrNull(d.appendArrayLen(dst, 0), r.Message) // no errors of single records
+		}
+		return d.appendNoTags(dst)
+	})
+	return sealFrame(d.appendNoTags(kbin.AppendInt32(dst, 0)), start) // no throttle time
+}
+
+func (r *ProduceResult) topic() topicKey { return topicKey{r.Topic, r.TopicID} }

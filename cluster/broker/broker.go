@@ -1,0 +1,149 @@
+// Package broker runs a kbench node in this process, on real sockets and files.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"sync"
+
+	"github.com/kbench/kbench/cluster"
+	"github.com/kbench/kbench/engine"
+	"github.com/kbench/kbench/engine/vfs"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/transport"
+)
+
+// cacheBytes bounds the cache of cold index blocks and decoded batches.
+const cacheBytes = 32 << 20
+
+// ErrConfig marks an error of Start that lies in the properties.
+var ErrConfig = errors.New("bad configuration")
+
+// Config says what node to run.
+type Config struct {
+	// Properties are the keys of a Kafka server.properties. With none, the node
+	// is a cluster of its own on 127.0.0.1:9092, with its data in ./kbench-data.
+	// A listener's port may be 0.
+	Properties map[string]string
+	// Logger gets warnings and events. Nil discards them.
+	Logger *slog.Logger
+}
+
+// A Broker is a running node.
+type Broker struct {
+	addr      string
+	env       *transport.Env
+	cache     engine.Cache
+	node      *cluster.Node
+	listeners []listener
+
+	failOnce sync.Once
+	failed   chan struct{}
+	failure  error
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Start runs a node and returns once a produce would succeed. In a new cluster
+// that takes all its controllers, so start those side by side. The context
+// bounds only this wait.
+func Start(ctx context.Context, c Config) (*Broker, error) {
+	logger := cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	cfg, warnings, err := config.ParseServer(c.Properties)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	for _, warning := range warnings {
+		logger.Warn(warning)
+	}
+	for _, dir := range []*string{&cfg.LogDirs[0], &cfg.MetadataLogDir} {
+		if *dir, err = filepath.Abs(cmp.Or(*dir, cfg.LogDirs[0])); err != nil {
+			return nil, err
+		}
+	}
+	b := &Broker{failed: make(chan struct{})}
+	ready := make(chan struct{})
+	if err := b.open(cfg, logger, func() { close(ready) }); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	// Until the node is ready, clients wait in the kernel's queue.
+	b.serve(func(name string) bool { return name == cfg.ControllerListener })
+	select {
+	case <-ready:
+		b.serve(func(name string) bool { return name != cfg.ControllerListener })
+		return b, nil
+	case <-b.failed:
+		return nil, b.Close()
+	case <-ctx.Done():
+		return nil, errors.Join(ctx.Err(), b.Close())
+	}
+}
+
+func (b *Broker) open(cfg *config.Server, logger *slog.Logger, onReady func()) (err error) {
+	b.env = transport.New(transport.Options{
+		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxUnfinishedBytes: cfg.QueuedMaxRequestBytes,
+		SendBufferBytes: cfg.SocketSendBufferBytes, ReceiveBufferBytes: cfg.SocketReceiveBufferBytes, IdleTimeout: cfg.ConnectionsMaxIdle,
+	})
+	if err := b.listen(cfg, logger); err != nil {
+		return err
+	}
+	if b.cache, err = engine.NewCache(cacheBytes); err != nil {
+		return err
+	}
+	b.node, err = cluster.Open(cluster.Options{
+		Env: b.env, FS: vfs.OS(), Config: cfg, Logger: logger, Cache: b.cache, MaxOpenFiles: maxOpenFiles(),
+		OnReady: onReady, OnFatal: b.fail,
+	})
+	return err
+}
+
+func (b *Broker) serve(selected func(name string) bool) {
+	for _, l := range b.listeners {
+		if selected(l.name) {
+			b.env.Serve(l.socket, func(conn env.Conn) env.Handler { return b.node.Accept(l.name, conn) })
+		}
+	}
+}
+
+func (b *Broker) fail(err error) {
+	b.failOnce.Do(func() {
+		b.failure = err
+		close(b.failed)
+	})
+}
+
+// Addr returns the host and port at which clients reach the node.
+func (b *Broker) Addr() string { return b.addr }
+
+// Failed is closed if the node cannot go on. Close then returns the reason.
+func (b *Broker) Failed() <-chan struct{} { return b.failed }
+
+// Close hands the node's partitions to other brokers, syncs its logs and stops
+// it. Further calls return the same result.
+func (b *Broker) Close() error {
+	b.closeOnce.Do(func() {
+		if b.node != nil {
+			stopped := make(chan error, 1)
+			b.node.Shutdown(func(err error) { stopped <- err })
+			b.closeErr = <-stopped
+		}
+		b.env.Close()
+		for _, l := range b.listeners {
+			if err := l.socket.Close(); !errors.Is(err, net.ErrClosed) {
+				b.closeErr = errors.Join(b.closeErr, err)
+			}
+		}
+		if b.cache != nil {
+			b.cache.Close()
+		}
+		b.closeErr = errors.Join(b.failure, b.closeErr)
+	})
+	return b.closeErr
+}

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"github.com/kbench/kbench/cluster/internal/replica"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// A batcher groups the writes of one read by partition, so that each partition
+// is locked once and written once. It never waits for more to arrive.
+type batcher struct {
+	request   wire.Produce // scratch space for decoding
+	at        replica.Moment
+	hasMoment bool
+	groups    []writeGroup
+	positions map[*replica.Partition]int
+}
+
+type writeGroup struct {
+	partition *replica.Partition
+	writes    []replica.Write
+}
+
+// moment reads the clocks once for all the requests of a read.
+func (b *batcher) moment(e env.Env) replica.Moment {
+	if !b.hasMoment {
+		b.at, b.hasMoment = replica.Moment{Now: e.Now(), WallMs: e.WallMs()}, true
+	}
+	return b.at
+}
+
+func (b *batcher) add(p *replica.Partition, w replica.Write) {
+	i, ok := b.positions[p]
+	if !ok {
+		if i = len(b.groups); i < cap(b.groups) {
+			b.groups = b.groups[:i+1] // keeps that group's slice
+		} else {
+			b.groups = append(b.groups, writeGroup{})
+		}
+		if b.positions == nil {
+			b.positions = map[*replica.Partition]int{}
+		}
+		b.positions[p], b.groups[i].partition = i, p
+	}
+	b.groups[i].writes = append(b.groups[i].writes, w)
+}
+
+// flush appends what has been added, and wakes whoever waits for it.
+func (b *batcher) flush(c *conn) {
+	b.hasMoment = false
+	if len(b.groups) == 0 {
+		return
+	}
+	for i := range b.groups {
+		g := &b.groups[i]
+		g.partition.Append(b.at, g.writes, &c.effects)
+		clear(g.writes)
+		g.partition, g.writes = nil, g.writes[:0]
+	}
+	b.groups = b.groups[:0]
+	clear(b.positions)
+	c.effects.Run(c.server.Env)
+}

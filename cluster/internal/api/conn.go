@@ -1,0 +1,261 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+const (
+	// maxOpenCalls bounds the produces that one connection has in flight.
+	maxOpenCalls = 1024
+	// Past maxBacklogBytes a connection is no longer read. Up to there it is, so
+	// that its end is noticed while a request is parked.
+	maxBacklogBytes = 64 << 10
+)
+
+// A conn is one client's connection. Produces run on past a produce that is
+// parked; any other request waits until all before it are answered, and all
+// after it wait for it. Replies leave in the order of the requests.
+type conn struct {
+	server   *Server
+	link     env.Conn
+	listener string
+	apis     map[kmsg.Key]api
+	closed   atomic.Bool
+	fetching atomic.Pointer[fetchSession] // the one with the latest request
+
+	mu           sync.Mutex
+	calls        []*call  // not yet answered, oldest first
+	backlog      [][]byte // copies of the frames that wait for their turn
+	backlogBytes int
+	paused       bool
+	// dispatching gives one caller the fields below, and the duty to flush.
+	dispatching bool
+	chunks      []env.Chunk
+
+	effects env.Effects
+	batcher batcher
+	session *fetchSession // the incremental one, if any
+}
+
+func (c *conn) OnFrames(frames [][]byte, _ env.Lease) {
+	c.mu.Lock()
+	if c.dispatching || len(c.backlog) > 0 {
+		c.postpone(frames, len(c.backlog), true)
+		c.mu.Unlock()
+		return
+	}
+	c.dispatching = true
+	c.mu.Unlock()
+	c.dispatch(frames, true)
+}
+
+// dispatch serves frames until one has to wait. The replies that are ready by
+// the end share one write.
+func (c *conn) dispatch(frames [][]byte, borrowed bool) {
+	for ; len(frames) > 0 && !c.closed.Load(); frames = frames[1:] {
+		header, err := wire.ParseRequestHeader(frames[0])
+		if err != nil {
+			c.hangUp(err)
+			break
+		}
+		if !isProduce(frames[0]) {
+			c.batcher.flush(c)
+		}
+		call := c.begin(frames[0], header)
+		if call == nil {
+			break
+		}
+		c.serve(call, len(frames[0]))
+	}
+	c.batcher.flush(c)
+
+	c.mu.Lock()
+	c.postpone(frames, 0, borrowed)
+	c.dispatching = false
+	waiting := len(c.backlog) > 0
+	c.flushAndUnlock()
+	if session := c.fetching.Load(); waiting && session != nil {
+		session.hurry()
+	}
+}
+
+func isProduce(frame []byte) bool { return len(frame) >= 2 && frame[0] == 0 && frame[1] == 0 }
+
+// begin opens a call for a frame, or returns nil if it is not the frame's turn.
+func (c *conn) begin(frame []byte, header wire.RequestHeader) *call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.mayBegin(frame) {
+		return nil
+	}
+	call := &call{conn: c, header: header}
+	call.open.Store(1)
+	c.calls = append(c.calls, call)
+	return call
+}
+
+func (c *conn) mayBegin(frame []byte) bool {
+	if len(c.calls) == 0 {
+		return true
+	}
+	if isProduce(frame) {
+		last := c.calls[len(c.calls)-1]
+		return len(c.calls) < maxOpenCalls && (last.produce != nil || last.answered())
+	}
+	for _, call := range c.calls {
+		if !call.answered() {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *conn) serve(call *call, frameBytes int) {
+	key, version := kmsg.Key(call.header.Key), call.header.Version
+	switch a, known := c.apis[key]; {
+	case !known:
+		c.hangUp(fmt.Errorf("API %d (%s) is not served here", key, key.Name()))
+	case key == kmsg.ApiVersions && version > a.max:
+		call.respond(c.apiVersionsTooNew())
+	case version < a.min || version > a.max:
+		c.hangUp(fmt.Errorf("%s version %d is outside %d to %d", key.Name(), version, a.min, a.max))
+	case key == kmsg.Produce:
+		c.server.produce(call)
+	case frameBytes > a.maxBytes:
+		c.hangUp(fmt.Errorf("a %s request of %d bytes is over the limit of %d", key.Name(), frameBytes, a.maxBytes))
+	default:
+		call.header = call.header.Clone()
+		a.serve(c.server, call)
+	}
+}
+
+// postpone puts frames into the backlog at the given position.
+func (c *conn) postpone(frames [][]byte, at int, borrowed bool) {
+	if len(frames) == 0 || c.closed.Load() {
+		return
+	}
+	kept := make([][]byte, 0, len(c.backlog)+len(frames))
+	kept = append(kept, c.backlog[:at]...)
+	for _, frame := range frames {
+		if borrowed {
+			frame = bytes.Clone(frame)
+		}
+		kept, c.backlogBytes = append(kept, frame), c.backlogBytes+len(frame)+frameOverheadBytes
+	}
+	c.backlog = append(kept, c.backlog[at:]...)
+	c.setPaused(c.backlogBytes > maxBacklogBytes)
+}
+
+// frameOverheadBytes makes empty frames count towards the backlog too.
+const frameOverheadBytes = 64
+
+func (c *conn) setPaused(paused bool) {
+	if c.paused != paused {
+		c.paused = paused
+		c.link.SetPaused(paused)
+	}
+}
+
+// flush sends the replies whose turn has come, and goes on with the backlog.
+func (c *conn) flush() {
+	c.mu.Lock()
+	if c.dispatching {
+		c.mu.Unlock()
+		return
+	}
+	c.flushAndUnlock()
+}
+
+func (c *conn) flushAndUnlock() {
+	c.sendAnswered()
+	if len(c.backlog) == 0 || c.closed.Load() || !c.mayBegin(c.backlog[0]) {
+		c.setPaused(c.backlogBytes > maxBacklogBytes && !c.closed.Load())
+		c.mu.Unlock()
+		return
+	}
+	frames := c.backlog
+	c.backlog, c.backlogBytes, c.dispatching = nil, 0, true
+	c.mu.Unlock()
+	c.server.Env.Later(func() { c.dispatch(frames, false) })
+}
+
+func (c *conn) sendAnswered() {
+	var acks *wire.Buffer // neighbouring Produce replies share a buffer
+	endAcks := func() {
+		if acks != nil {
+			c.chunks, acks = append(c.chunks, acks.Chunk()), nil
+		}
+	}
+	sent, broken := 0, false
+	for ; sent < len(c.calls) && c.calls[sent].answered(); sent++ {
+		switch call := c.calls[sent]; {
+		case call.produce == nil:
+			endAcks()
+			c.chunks = append(c.chunks, call.chunks...)
+		case call.produce.acks == acksNone:
+			broken = broken || call.produce.failed() // closing is the only way to say so
+		default:
+			if acks == nil {
+				acks = wire.NewBuffer()
+			}
+			acks.Bytes = wire.AppendProduceResponse(acks.Bytes, call.header.Version, call.header.CorrelationID, call.produce.results)
+		}
+	}
+	endAcks()
+	left := copy(c.calls, c.calls[sent:])
+	clear(c.calls[left:])
+	c.calls = c.calls[:left]
+	if len(c.chunks) > 0 {
+		c.link.Send(c.chunks...)
+		clear(c.chunks)
+		c.chunks = c.chunks[:0]
+	}
+	if broken {
+		c.closed.Store(true)
+		c.link.Close()
+	}
+}
+
+// hangUp ends a connection whose peer broke the protocol. It is called while
+// dispatching, and the replies that are ready still leave.
+func (c *conn) hangUp(reason error) {
+	c.server.Logger.Warn("closing a connection", "client", c.link.RemoteAddress(), "reason", reason)
+	c.batcher.flush(c)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sendAnswered()
+	c.closed.Store(true)
+	c.link.Close()
+}
+
+func (c *conn) OnClose(err error) {
+	if errors.Is(err, env.ErrBadFrame) || errors.Is(err, io.ErrUnexpectedEOF) {
+		c.server.Logger.Warn("lost a connection", "client", c.link.RemoteAddress(), "reason", err)
+	}
+	c.closed.Store(true)
+	c.mu.Lock()
+	c.backlog = nil
+	sessions := []*fetchSession{c.session, c.fetching.Load()}
+	c.mu.Unlock()
+	for _, s := range sessions {
+		if s != nil {
+			s.close()
+		}
+	}
+}
+
+// Abort implements replica.Socket.
+func (c *conn) Abort() { c.link.Abort() }
+
+// Closed implements replica.Socket.
+func (c *conn) Closed() bool { return c.closed.Load() }

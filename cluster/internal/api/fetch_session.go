@@ -1,0 +1,269 @@
+package api
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/replica"
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+const (
+	// The session epochs that begin a session and that do without one.
+	openingEpoch     = 0
+	sessionlessEpoch = -1
+
+	maxSessionPartitions = 200_000
+)
+
+// A fetchSession is the partitions that a client reads. A fetch touches only
+// the ready ones, so idle partitions cost nothing. A request without a session
+// gets one that lasts for that request, and whose id is zero.
+//
+// Its lock is taken before a partition's, never after.
+type fetchSession struct {
+	conn      *conn
+	id        int32
+	byID      bool // it names topics by id
+	lastFetch atomic.Int64
+
+	mu      sync.Mutex
+	closed  bool
+	epoch   int32 // of the next request
+	entries map[partitionKey]*fetchEntry
+	ready   []*fetchEntry
+	parked  *parkedFetch
+	timer   env.Timer
+	timerAt env.Instant // when it fires, or zero
+
+	markedMu sync.Mutex // is taken under partitions' locks
+	marked   []*fetchEntry
+}
+
+type partitionKey struct {
+	topic   string
+	topicID meta.UUID
+	index   int32
+}
+
+type fetchEntry struct {
+	partitionKey
+	session *fetchSession
+	watch   replica.Watch
+	marked  bool // guarded by markedMu
+
+	currentEpoch, lastFetchedEpoch record.LeaderEpoch
+	offset, logStart               record.Offset
+	maxBytes                       int
+
+	ready, atEnd, forgotten bool
+	sentMarks               [3]int64
+}
+
+func (e *fetchEntry) Mark() {
+	s := e.session
+	s.markedMu.Lock()
+	defer s.markedMu.Unlock()
+	if !e.marked {
+		e.marked, s.marked = true, append(s.marked, e)
+	}
+}
+
+func (e *fetchEntry) Notify() {
+	e.session.step(func(s *fetchSession, out *env.Effects) {
+		// The first of one event's notices has read what the others announce.
+		if s.parked != nil && s.collectMarked() {
+			s.attempt(false, out)
+		}
+	})
+}
+
+func (e *fetchEntry) LastFetch() env.Instant { return env.Instant(e.session.lastFetch.Load()) }
+
+// sessionFor finds or opens the session of a request.
+func (c *conn) sessionFor(req *kmsg.FetchRequest) (s *fetchSession, full bool, code wire.Code) {
+	byID := req.Version >= fetchTopicIDFrom
+	c.mu.Lock()
+	s = c.session
+	c.mu.Unlock()
+	if req.SessionEpoch != openingEpoch && req.SessionEpoch != sessionlessEpoch {
+		if s == nil || s.id != req.SessionID {
+			return nil, false, wire.FetchSessionIDNotFound
+		}
+		return s, false, s.checkNext(req.SessionEpoch, byID)
+	}
+	replaces := s != nil && (req.SessionEpoch == openingEpoch || req.SessionID == s.id)
+	if replaces {
+		s.close()
+		s = nil
+	}
+	next := &fetchSession{conn: c, byID: byID, entries: map[partitionKey]*fetchEntry{}}
+	if req.SessionEpoch == openingEpoch && c.server.takeSessionSlot(req) {
+		next.id, s = int32(c.server.Env.Random()>>33)|1, next
+	}
+	c.mu.Lock()
+	c.session = s
+	c.mu.Unlock()
+	return next, true, wire.None
+}
+
+// takeSessionSlot always has room for a follower: there are few, and without a
+// session each of their fetches would name every partition.
+func (s *Server) takeSessionSlot(req *kmsg.FetchRequest) bool {
+	follower := req.Version >= fetchReplicaStateFrom && req.ReplicaState.ID >= 0
+	if int(s.fetchSessions.Add(1)) > s.Config.FetchSessionSlots && !follower {
+		s.fetchSessions.Add(-1)
+		return false
+	}
+	return true
+}
+
+func (s *fetchSession) checkNext(epoch int32, byID bool) wire.Code {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed || len(s.entries) > maxSessionPartitions:
+		return wire.FetchSessionIDNotFound
+	case epoch != s.epoch:
+		return wire.InvalidFetchSessionEpoch
+	case byID != s.byID:
+		return wire.FetchSessionTopicIDError
+	}
+	return wire.None
+}
+
+func (s *fetchSession) step(f func(s *fetchSession, out *env.Effects)) {
+	var out env.Effects
+	s.mu.Lock()
+	f(s, &out)
+	s.mu.Unlock()
+	out.Run(s.conn.server.Env)
+}
+
+// begin takes in a request's changes, and answers or parks it.
+func (s *fetchSession) begin(f *parkedFetch, req *kmsg.FetchRequest, maxWait time.Duration) {
+	s.step(func(s *fetchSession, out *env.Effects) {
+		now := s.conn.server.Env.Now()
+		s.update(req)
+		s.epoch, s.parked, f.deadline = wire.NextSessionEpoch(s.epoch), f, now.Add(maxWait)
+		s.attempt(s.closed || f.full && len(s.entries) == 0, out)
+		// Only now, or it would vouch for partitions that this request has moved.
+		s.lastFetch.Store(int64(now))
+		if s.parked != nil {
+			s.armTimer(now)
+		}
+	})
+}
+
+func (s *fetchSession) update(req *kmsg.FetchRequest) {
+	for _, t := range req.Topics {
+		for i := range t.Partitions {
+			p := &t.Partitions[i]
+			key := partitionKey{t.Topic, t.TopicID, p.Partition}
+			e := s.entries[key]
+			if e == nil {
+				e = &fetchEntry{partitionKey: key, session: s, sentMarks: [3]int64{-1, -1, -1}}
+				e.watch.Watcher, s.entries[key] = e, e
+			}
+			e.currentEpoch, e.lastFetchedEpoch = record.LeaderEpoch(max(p.CurrentLeaderEpoch, -1)), record.LeaderEpoch(max(p.LastFetchedEpoch, -1))
+			e.offset, e.logStart, e.maxBytes = record.Offset(p.FetchOffset), record.Offset(p.LogStartOffset), int(p.PartitionMaxBytes)
+			s.makeReady(e)
+		}
+	}
+	if len(req.ForgottenTopics) == 0 || s.epoch == openingEpoch {
+		return
+	}
+	for _, t := range req.ForgottenTopics {
+		for _, index := range t.Partitions {
+			if e := s.entries[partitionKey{t.Topic, t.TopicID, index}]; e != nil {
+				e.forgotten = true
+				e.watch.Cancel()
+				delete(s.entries, e.partitionKey)
+			}
+		}
+	}
+	s.ready = slices.DeleteFunc(s.ready, func(e *fetchEntry) bool { return e.forgotten })
+}
+
+func (s *fetchSession) makeReady(e *fetchEntry) {
+	if !e.ready && !e.forgotten {
+		e.ready, s.ready = true, append(s.ready, e)
+	}
+}
+
+// collectMarked makes the marked entries ready, and reports whether there were any.
+func (s *fetchSession) collectMarked() bool {
+	s.markedMu.Lock()
+	defer s.markedMu.Unlock()
+	for _, e := range s.marked {
+		e.marked = false
+		s.makeReady(e)
+	}
+	found := len(s.marked) > 0
+	clear(s.marked)
+	s.marked = s.marked[:0]
+	return found
+}
+
+// armTimer leaves a timer alone that fires in time, so that a busy session
+// touches it about once per maximum wait and not once per fetch.
+func (s *fetchSession) armTimer(now env.Instant) {
+	if s.timer == nil {
+		s.timer = s.conn.server.Env.NewTimer(func() { s.step((*fetchSession).onTimer) })
+	}
+	if s.timerAt == 0 || s.parked.deadline < s.timerAt {
+		s.timerAt = s.parked.deadline
+		s.timer.Reset(s.timerAt.Sub(now))
+	}
+}
+
+func (s *fetchSession) onTimer(out *env.Effects) {
+	if s.timerAt = 0; s.parked == nil {
+		return
+	}
+	if now := s.conn.server.Env.Now(); now < s.parked.deadline {
+		s.armTimer(now)
+	} else {
+		s.attempt(true, out)
+	}
+}
+
+// hurry ends a follower's wait, which it asks for by sending another request.
+func (s *fetchSession) hurry() {
+	s.step(func(s *fetchSession, out *env.Effects) {
+		if s.parked != nil && s.parked.reader.Follower != nil {
+			s.attempt(true, out)
+		}
+	})
+}
+
+func (s *fetchSession) close() {
+	s.step(func(s *fetchSession, out *env.Effects) {
+		if f := s.parked; f != nil {
+			s.parked = nil
+			out.Add(func() { f.call.send(nil) }) // only a closed connection has one parked
+		}
+		s.cancel()
+	})
+}
+
+// cancel frees what the session holds outside itself.
+func (s *fetchSession) cancel() {
+	if !s.closed && s.id != 0 {
+		s.conn.server.fetchSessions.Add(-1)
+	}
+	s.closed = true
+	for _, e := range s.entries {
+		e.watch.Cancel()
+	}
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+}

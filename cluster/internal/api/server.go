@@ -1,0 +1,132 @@
+// Package api speaks the Kafka protocol: it keeps each connection's replies in
+// order, and has a file for each API.
+package api
+
+import (
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/controller"
+	"github.com/kbench/kbench/cluster/internal/folder"
+	"github.com/kbench/kbench/cluster/internal/group"
+	"github.com/kbench/kbench/cluster/internal/member"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/cluster/internal/replica"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// A Server answers the requests of one node.
+type Server struct {
+	Env    env.Env
+	Config *config.Server
+	Logger *slog.Logger
+
+	// A controller has this.
+	LocalController *controller.Controller
+
+	// A broker has these.
+	Folder     *folder.Folder
+	Replicas   *replica.Set
+	Member     *member.Member
+	Controller peer.Caller
+	Groups     *group.Coordinator
+
+	producerIDs   producerIDs
+	fetchSessions atomic.Int32
+}
+
+// Accept returns the handler of a connection that arrived on the named listener.
+func (s *Server) Accept(listener string, link env.Conn) env.Handler {
+	c := &conn{server: s, link: link, listener: listener, apis: brokerAPIs}
+	if s.LocalController != nil && listener == s.Config.ControllerListener {
+		c.apis = controllerAPIs
+	}
+	return c
+}
+
+// An api is a kind of request: the versions that work, and what serves it.
+type api struct {
+	min, max int16
+	// maxBytes bounds what is decoded. Decoding can take a hundred times a
+	// request's size, so only Produce, which has its own decoder, is left to
+	// socket.request.max.bytes.
+	maxBytes int
+	serve    func(*Server, *call)
+}
+
+const (
+	smallBytes = 1 << 20
+	largeBytes = 4 << 20 // for requests that may list every partition
+	peerBytes  = 64 << 20
+)
+
+var brokerAPIs = map[kmsg.Key]api{
+	// Versions under 3 are refused, but librdkafka before 2.11.1 stops
+	// compressing unless they are advertised.
+	kmsg.Produce:              {0, 13, 0, nil},
+	kmsg.Fetch:                {4, 18, largeBytes, decoded((*Server).fetch)},
+	kmsg.ListOffsets:          {1, 7, largeBytes, decoded((*Server).listOffsets)},
+	kmsg.Metadata:             {0, 13, smallBytes, decoded((*Server).metadata)},
+	kmsg.ApiVersions:          {0, 4, smallBytes, decoded((*Server).apiVersions)},
+	kmsg.InitProducerID:       {0, 5, smallBytes, decoded((*Server).initProducerID)},
+	kmsg.FindCoordinator:      {0, 6, smallBytes, decoded((*Server).findCoordinator)},
+	kmsg.OffsetForLeaderEpoch: {2, 4, largeBytes, decoded((*Server).offsetForLeaderEpoch)},
+
+	kmsg.JoinGroup:      {0, 9, largeBytes, (*Server).coordinate},
+	kmsg.SyncGroup:      {0, 5, largeBytes, (*Server).coordinate},
+	kmsg.Heartbeat:      {0, 4, smallBytes, (*Server).coordinate},
+	kmsg.LeaveGroup:     {0, 5, smallBytes, (*Server).coordinate},
+	kmsg.OffsetCommit:   {2, 9, largeBytes, (*Server).coordinate},
+	kmsg.OffsetFetch:    {1, 9, largeBytes, (*Server).coordinate},
+	kmsg.DescribeGroups: {0, 6, smallBytes, (*Server).coordinate},
+	kmsg.ListGroups:     {0, 5, smallBytes, (*Server).coordinate},
+	kmsg.DeleteGroups:   {0, 2, smallBytes, (*Server).coordinate},
+	kmsg.OffsetDelete:   {0, 0, smallBytes, (*Server).coordinate},
+
+	kmsg.DeleteRecords:   {0, 2, smallBytes, decoded((*Server).deleteRecords)},
+	kmsg.DescribeConfigs: {1, 4, smallBytes, decoded((*Server).describeConfigs)},
+	kmsg.DescribeLogDirs: {1, 4, smallBytes, decoded((*Server).describeLogDirs)},
+	kmsg.DescribeCluster: {0, 2, smallBytes, decoded((*Server).describeCluster)},
+
+	kmsg.CreateTopics:               {2, 7, smallBytes, (*Server).forward},
+	kmsg.DeleteTopics:               {1, 6, smallBytes, (*Server).forward},
+	kmsg.CreatePartitions:           {0, 3, smallBytes, (*Server).forward},
+	kmsg.AlterConfigs:               {0, 2, smallBytes, (*Server).forward},
+	kmsg.IncrementalAlterConfigs:    {0, 1, smallBytes, (*Server).forward},
+	kmsg.ElectLeaders:               {0, 2, smallBytes, (*Server).forward},
+	kmsg.AlterPartitionAssignments:  {0, 1, smallBytes, (*Server).forward},
+	kmsg.ListPartitionReassignments: {0, 0, smallBytes, (*Server).forward},
+	kmsg.DescribeQuorum:             {0, 2, smallBytes, (*Server).forward},
+	kmsg.UnregisterBroker:           {0, 0, smallBytes, (*Server).forward},
+}
+
+var controllerAPIs = map[kmsg.Key]api{
+	kmsg.ApiVersions:          brokerAPIs[kmsg.ApiVersions],
+	kmsg.Key(peer.RequestKey): {0, 0, peerBytes, (*Server).controllerRequest},
+	kmsg.Key(peer.RaftKey):    {0, 0, peerBytes, (*Server).raftMessage},
+}
+
+// decoded adapts a handler that takes its own type of request.
+func decoded[R kmsg.Request](serve func(*Server, *call, R)) func(*Server, *call) {
+	return func(s *Server, c *call) {
+		if req, ok := c.decode(); ok {
+			serve(s, c, req.(R))
+		}
+	}
+}
+
+func (s *Server) controllerRequest(c *call) {
+	if req := new(peer.Request); c.decodeInto(req) {
+		s.LocalController.Handle(req, func(r *peer.Response) { c.respond(r) })
+	}
+}
+
+func (s *Server) raftMessage(c *call) {
+	if req := new(peer.Raft); c.decodeInto(req) {
+		s.LocalController.Quorum.Receive(req)
+		c.send(nil)
+	}
+}

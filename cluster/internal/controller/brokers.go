@@ -1,0 +1,165 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// A session is what the active controller has heard from one registration.
+type session struct {
+	expires  env.Instant
+	sequence uint64
+	logs     map[meta.PartitionID]peer.LogReport
+}
+
+func (s *session) report(id meta.PartitionID) (report peer.LogReport, ok bool) {
+	if s != nil {
+		report, ok = s.logs[id]
+	}
+	return report, ok
+}
+
+func (c *Controller) openSession(id meta.BrokerID) {
+	c.sessions[id] = &session{expires: c.Env.Now().Add(c.Config.BrokerSessionTimeout)}
+}
+
+// register gives a broker process a new epoch, and takes from its predecessor
+// whatever that held. It starts out fenced.
+func (c *Controller) register(d *draft, req *peer.Register) peer.Response {
+	b, old := req.Broker, d.image.Broker(req.Broker.ID)
+	sameFolder := old != nil && old.Directory == b.Directory
+	switch {
+	case req.ClusterID != "" && req.ClusterID != d.image.ClusterID:
+		return peer.Response{Code: wire.InconsistentClusterID, Message: fmt.Sprintf(
+			"the data folder belongs to cluster %s, and the controllers run cluster %s", req.ClusterID, d.image.ClusterID)}
+	case sameFolder && old.Boot == b.Boot:
+		return peer.Response{} // a repeat
+	case old != nil && !old.Fenced && (!sameFolder || old.Boot > b.Boot):
+		// The folder's lock proves that an earlier boot has ended. For any other
+		// process, only the end of its session does.
+		return peer.Response{Code: wire.DuplicateBrokerRegistration, Message: fmt.Sprintf(
+			"another process, with another data folder, is still registered as broker %d", b.ID)}
+	}
+	b.Epoch, b.Fenced, b.ShuttingDown = 0, true, false
+	d.add(meta.Change{Brokers: []meta.Broker{b}})
+	c.openSession(b.ID)
+	if old == nil || sameFolder && req.CleanEpoch == old.Epoch {
+		d.settleAll()
+	} else {
+		d.note("broker %d is back after an unclean stop", b.ID)
+		d.settleAll(b.ID)
+	}
+	return peer.Response{}
+}
+
+// touchSession counts a heartbeat as it arrives, so that a slow quorum does not
+// make live brokers look dead.
+func (c *Controller) touchSession(req *peer.Heartbeat) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	b := c.Quorum.Status().Image.Broker(req.Broker)
+	if s := c.sessions[req.Broker]; s != nil && b != nil && b.Epoch == req.Epoch {
+		s.expires = c.Env.Now().Add(c.Config.BrokerSessionTimeout)
+	}
+}
+
+func (c *Controller) heartbeat(d *draft, req *peer.Heartbeat) peer.Response {
+	old, s := d.image.Broker(req.Broker), c.sessions[req.Broker]
+	if old == nil || old.Epoch != req.Epoch || s == nil {
+		return peer.Response{Code: wire.StaleBrokerEpoch}
+	}
+	if req.Sequence < s.sequence || old.ShuttingDown {
+		return peer.Response{}
+	}
+	s.sequence, s.logs = req.Sequence, nil
+	if len(req.Logs) > 0 {
+		s.logs = make(map[meta.PartitionID]peer.LogReport, len(req.Logs))
+		for _, report := range req.Logs {
+			s.logs[report.PartitionID] = report
+		}
+	}
+	b := *old
+	b.Fenced, b.ShuttingDown = req.ShuttingDown, req.ShuttingDown
+	changed := b.Fenced != old.Fenced || b.ShuttingDown
+	if changed {
+		d.add(meta.Change{Brokers: []meta.Broker{b}})
+		if old.Fenced != b.Fenced && len(d.image.Brokers) > 1 {
+			d.note("broker %d %s", b.ID, map[bool]string{false: "is up", true: "is shutting down"}[b.Fenced])
+		}
+	}
+	offline := make(map[meta.PartitionID]bool, len(req.Offline))
+	for _, id := range req.Offline {
+		offline[id] = true
+	}
+	for at := range d.places {
+		isOffline := offline[at.id()]
+		_, reported := s.logs[at.id()]
+		wasOffline := slices.Contains(at.topic.Partitions[at.index].Offline, b.ID)
+		if !changed && !reported && isOffline == wasOffline {
+			continue
+		}
+		r := d.revise(at)
+		if isOffline {
+			r.Offline = meta.Union(r.Offline, []meta.BrokerID{b.ID})
+		} else {
+			r.Offline = meta.Without(r.Offline, b.ID)
+		}
+		r.settle()
+	}
+	return peer.Response{}
+}
+
+// expireSessions fences the brokers that have been silent for too long.
+func (c *Controller) expireSessions(d *draft) peer.Response {
+	now, wait := c.Env.Now(), c.Config.BrokerSessionTimeout
+	for _, b := range d.base.Brokers {
+		s := c.sessions[b.ID]
+		if s == nil {
+			continue
+		}
+		if left := s.expires.Sub(now); left > 0 {
+			wait = min(wait, left)
+		} else if !b.Fenced {
+			fenced := *b
+			fenced.Fenced = true
+			d.add(meta.Change{Brokers: []meta.Broker{fenced}})
+			d.note("broker %d is fenced: no heartbeat for %v", b.ID, c.Config.BrokerSessionTimeout)
+			wait = min(wait, c.Config.BrokerHeartbeatInterval) // in case this does not commit
+		}
+	}
+	c.sessionTimer.Reset(wait)
+	if len(d.change.Brokers) > 0 {
+		d.settleAll()
+	}
+	return peer.Response{}
+}
+
+func (d *draft) unregisterBroker(req *kmsg.UnregisterBrokerRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.UnregisterBrokerResponse)
+	resp.ErrorCode, resp.ErrorMessage = d.retire(req.BrokerID).fields()
+	return resp
+}
+
+func (d *draft) retire(id meta.BrokerID) *refusal {
+	if d.image.Broker(id) == nil {
+		return refuse(wire.BrokerIDNotRegistered, "broker %d is not registered", id)
+	}
+	if d.image.Active(id) {
+		return refuse(wire.InvalidRequest, "broker %d is running: stop it first", id)
+	}
+	for at := range d.places {
+		if slices.Contains(d.partition(at).Replicas, id) {
+			return refuse(wire.InvalidRequest, "broker %d is a replica of %s-%d: reassign its partitions first", id, at.topic.Name, at.index)
+		}
+	}
+	d.add(meta.Change{RemovedBrokers: []meta.BrokerID{id}})
+	d.note("broker %d is retired", id)
+	return nil
+}

@@ -1,0 +1,181 @@
+// Package controller makes the cluster's decisions: which brokers are alive,
+// where partitions live, and who leads them.
+//
+// It decides one thing at a time, from the committed image alone, and answers
+// only when the decision is committed in turn. Brokers obey the metadata log and
+// never an answer, so a controller that has been deposed can mislead nobody.
+package controller
+
+import (
+	"log/slog"
+	"sync"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/cluster/internal/quorum"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/rules"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// maxQueuedTasks bounds what waits for a quorum that has stopped committing.
+const maxQueuedTasks = 10_000
+
+// Options is what a controller needs.
+type Options struct {
+	Env    env.Env
+	Config *config.Server
+	Logger *slog.Logger
+	Rules  rules.Rules
+	Quorum *quorum.Quorum
+}
+
+// A Controller acts while its node leads the quorum.
+type Controller struct {
+	Options
+	sessionTimer, balanceTimer env.Timer
+	feed                       feed
+
+	mu       sync.Mutex
+	term     uint64                     // in which sessions began
+	sessions map[meta.BrokerID]*session // nil while not active
+	queue    []task
+	busy     bool // a task's change is on its way through the quorum
+}
+
+// A task is one decision. Decide runs under the lock; its response is sent once
+// what it drafted is committed.
+type task struct {
+	decide func(*draft) peer.Response
+	reply  func(*peer.Response)
+}
+
+// New returns a controller. Call QuorumChanged whenever the quorum says so.
+func New(o Options) *Controller {
+	c := &Controller{Options: o}
+	c.sessionTimer = o.Env.NewTimer(func() { c.submit(c.expireSessions, nil) })
+	c.balanceTimer = o.Env.NewTimer(func() { c.submit(c.balanceLeaders, nil) })
+	c.feed.init(o)
+	return c
+}
+
+// Handle answers a node's request. It calls reply once, with no lock held.
+func (c *Controller) Handle(req *peer.Request, reply func(*peer.Response)) {
+	switch {
+	case req.Hello:
+		reply(&peer.Response{Voter: c.Quorum.Hello()})
+	case req.FetchMetadata != nil:
+		c.feed.fetch(req.FetchMetadata.After, reply)
+	case req.Register != nil:
+		c.submit(func(d *draft) peer.Response { return c.register(d, req.Register) }, reply)
+	case req.Heartbeat != nil:
+		c.touchSession(req.Heartbeat)
+		c.submit(func(d *draft) peer.Response { return c.heartbeat(d, req.Heartbeat) }, reply)
+	case req.AlterISR != nil:
+		c.submit(func(d *draft) peer.Response { return d.alterISR(req.AlterISR) }, reply)
+	case req.ProducerIDs:
+		c.submit((*draft).allocateProducerIDs, reply)
+	case req.Forward != nil:
+		c.submit(func(d *draft) peer.Response { return c.forwarded(d, req.Forward) }, reply)
+	default:
+		reply(&peer.Response{Code: wire.InvalidRequest, Message: "the controller does not know this request"})
+	}
+}
+
+// QuorumChanged takes up or lays down the role, and feeds the brokers.
+func (c *Controller) QuorumChanged() {
+	c.feed.serve()
+	c.step(func(*env.Effects) {})
+}
+
+func (c *Controller) submit(decide func(*draft) peer.Response, reply func(*peer.Response)) {
+	c.step(func(out *env.Effects) {
+		t := task{decide, reply}
+		if len(c.queue) < maxQueuedTasks || reply == nil {
+			c.queue = append(c.queue, t)
+		} else {
+			t.answer(peer.Response{Code: wire.RequestTimedOut}, out)
+		}
+	})
+}
+
+func (t task) answer(r peer.Response, out *env.Effects) {
+	if t.reply != nil {
+		out.Add(func() { t.reply(&r) })
+	}
+}
+
+// step runs f under the lock, and then tasks until one has to be committed.
+func (c *Controller) step(f func(out *env.Effects)) {
+	var out env.Effects
+	c.mu.Lock()
+	f(&out)
+	status := c.Quorum.Status()
+	c.followRole(status)
+	for !c.busy && len(c.queue) > 0 {
+		t := c.queue[0]
+		c.queue[0], c.queue = task{}, c.queue[1:]
+		c.run(t, status, &out)
+	}
+	c.mu.Unlock()
+	out.Run(c.Env)
+}
+
+func (c *Controller) run(t task, status quorum.Status, out *env.Effects) {
+	if !status.Active {
+		t.answer(peer.Response{Code: wire.NotController}, out)
+		return
+	}
+	d := c.newDraft(status.Image)
+	response := t.decide(d)
+	if d.change.Empty() {
+		response.Index = status.Image.Index
+		t.answer(response, out)
+		return
+	}
+	c.busy = true
+	out.Add(func() {
+		c.Quorum.Propose(status, &d.change, func(committed bool) {
+			c.step(func(out *env.Effects) {
+				if c.busy = false; committed {
+					response.Index = c.Quorum.Status().Image.Index
+					d.announce()
+				} else {
+					response = peer.Response{Code: wire.NotController}
+				}
+				t.answer(response, out)
+			})
+		})
+	})
+}
+
+// followRole starts afresh in each term that this node leads. It cannot know
+// when its predecessor last heard from a broker, so each gets a whole session.
+func (c *Controller) followRole(status quorum.Status) {
+	if !status.Active {
+		c.sessions = nil
+		return
+	}
+	if c.sessions != nil && c.term == status.Term {
+		return
+	}
+	c.term, c.sessions = status.Term, map[meta.BrokerID]*session{}
+	for _, b := range status.Image.Brokers {
+		c.openSession(b.ID)
+	}
+	c.sessionTimer.Reset(c.Config.BrokerSessionTimeout)
+	c.balanceTimer.Reset(c.Config.LeaderImbalanceCheckInterval)
+	c.queue = append(c.queue, task{decide: func(d *draft) peer.Response {
+		d.settleAll() // this node's defaults may differ from its predecessor's
+		return peer.Response{}
+	}})
+}
+
+// producerIDBlock is how many ids a broker takes at a time.
+const producerIDBlock = 1000
+
+func (d *draft) allocateProducerIDs() peer.Response {
+	d.change.NextProducerID = d.image.NextProducerID + producerIDBlock
+	return peer.Response{ProducerIDs: &peer.ProducerIDs{First: d.image.NextProducerID, End: d.change.NextProducerID}}
+}

@@ -1,0 +1,91 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// A load is what one broker carries, in the topic being placed and in all.
+type load struct {
+	*meta.Broker
+	position                        int
+	topicLeaders, topicReplicas     int
+	clusterLeaders, clusterReplicas int
+}
+
+// loads counts the preferred leaders and the replicas of every broker.
+func (d *draft) loads(topic string) []*load {
+	loads, byID := make([]*load, len(d.image.Brokers)), map[meta.BrokerID]*load{}
+	for i, b := range d.image.Brokers {
+		loads[i] = &load{Broker: b, position: i}
+		byID[b.ID] = loads[i]
+	}
+	count := func(replicas []meta.BrokerID, inTopic bool) {
+		for i, id := range replicas {
+			byID[id].add(i == 0, inTopic)
+		}
+	}
+	for at := range d.places {
+		count(at.topic.Partitions[at.index].Replicas, at.topic.Name == topic)
+	}
+	for _, p := range d.change.Partitions {
+		count(p.Replicas, false)
+	}
+	return loads
+}
+
+func (l *load) add(leads, inTopic bool) {
+	l.clusterReplicas++
+	l.clusterLeaders += number(leads)
+	l.topicReplicas += number(inTopic)
+	l.topicLeaders += number(leads && inTopic)
+}
+
+func number(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// assign chooses replicas for new partitions of a topic. Each goes to a broker
+// that is up, then to the rack that the partition uses least, then to the least
+// loaded. Ties rotate, so that a failed broker's leaderships spread over the rest.
+func (d *draft) assign(topic string, partitions, factor int) ([][]meta.BrokerID, *refusal) {
+	loads := d.loads(topic)
+	if factor > len(loads) || !slices.ContainsFunc(loads, func(l *load) bool { return !l.Fenced }) {
+		return nil, refuse(wire.InvalidReplicationFactor, "a replication factor of %d needs more brokers than the %d that are registered, or none of them is up", factor, len(loads))
+	}
+	assignment := make([][]meta.BrokerID, partitions)
+	for i := range assignment {
+		leader := slices.MinFunc(loads, func(a, b *load) int {
+			return cmp.Or(number(a.Fenced)-number(b.Fenced), a.topicLeaders-b.topicLeaders, a.clusterLeaders-b.clusterLeaders)
+		})
+		first := leader.position + 1 + leader.clusterLeaders%max(len(loads)-1, 1)
+		turn := func(l *load) int { return (l.position - first + 2*len(loads)) % len(loads) }
+		inRack, replicas := map[string]int{leader.Rack: 1}, []meta.BrokerID{leader.ID}
+		for len(replicas) < factor {
+			taken := func(l *load) int { return number(slices.Contains(replicas, l.ID)) }
+			follows := func(l *load) int { return l.topicReplicas - l.topicLeaders }
+			next := slices.MinFunc(loads, func(a, b *load) int {
+				return cmp.Or(taken(a)-taken(b), number(a.Fenced)-number(b.Fenced), inRack[a.Rack]-inRack[b.Rack],
+					follows(a)-follows(b), (a.clusterReplicas-a.clusterLeaders)-(b.clusterReplicas-b.clusterLeaders), turn(a)-turn(b))
+			})
+			next.add(false, true)
+			inRack[next.Rack]++
+			replicas = append(replicas, next.ID)
+		}
+		// The first follower takes over, so each takes that place in turn.
+		if followers := replicas[1:]; len(followers) > 1 {
+			slices.Sort(followers)
+			k := leader.clusterLeaders % len(followers)
+			followers[0], followers[k] = followers[k], followers[0]
+		}
+		leader.add(true, true)
+		assignment[i] = replicas
+	}
+	return assignment, nil
+}

@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/internal/rules"
+)
+
+// A revision is a partition being changed. Every change goes through one, so
+// that the sets, the leader and the epochs are kept right in a single place.
+type revision struct {
+	meta.Partition
+	d   *draft
+	at  place
+	old meta.Partition
+	// damaged brokers may have lost records just now.
+	damaged []meta.BrokerID
+	// preferLeader moves the leadership to the first replica if that is safe.
+	preferLeader bool
+	// allowUnclean is an operator's leave for an unclean election.
+	allowUnclean bool
+	// touched raises the partition epoch even if nothing else changes.
+	touched bool
+}
+
+func (d *draft) revise(at place) *revision {
+	p := d.partition(at)
+	return &revision{Partition: p, d: d, at: at, old: p}
+}
+
+// settleAll draws the consequences of changed brokers or settings.
+func (d *draft) settleAll(damaged ...meta.BrokerID) {
+	for at := range d.places {
+		r := d.revise(at)
+		r.damaged = damaged
+		r.settle()
+	}
+}
+
+// usable reports whether the broker could serve this partition now.
+func (r *revision) usable(id meta.BrokerID) bool {
+	return r.d.image.Active(id) && !slices.Contains(r.Offline, id)
+}
+
+// settle completes the revision and drafts it, if it changes anything.
+func (r *revision) settle() {
+	r.ISR = meta.Filter(meta.Without(r.ISR, r.damaged...), r.usable)
+	r.completeReassignment()
+	r.ISR, r.Offline = meta.Within(r.ISR, r.Replicas), meta.Within(r.Offline, r.Replicas)
+	r.MinISR = r.minISR(len(r.Replicas) - len(r.Adding))
+	r.trackEligible()
+	r.elect()
+	if len(r.ISR) >= r.MinISR {
+		// The high watermark may move again, and leaves the others behind.
+		r.ELR, r.LastKnownELR = nil, nil
+	}
+
+	// A new leader epoch makes the leader forget what its followers reported,
+	// which no longer holds for one that lost its log or its place.
+	old := &r.old
+	newEpoch := r.HasLeader != old.HasLeader || r.Leader != old.Leader ||
+		!slices.Equal(r.Offline, old.Offline) || len(meta.Without(old.Replicas, r.Replicas...)) > 0
+	if newEpoch {
+		r.LeaderEpoch++
+	}
+	if newEpoch || r.touched || r.MinISR != old.MinISR || !sameSets(&r.Partition, old) {
+		r.Epoch++
+		r.d.setPartition(r.at, r.Partition)
+	}
+}
+
+func (r *revision) minISR(replicationFactor int) int {
+	return min(r.d.topicSettings(r.at.topic).MinISR, replicationFactor)
+}
+
+func sameSets(a, b *meta.Partition) bool {
+	return slices.Equal(a.Replicas, b.Replicas) && slices.Equal(a.Adding, b.Adding) && slices.Equal(a.Removing, b.Removing) &&
+		slices.Equal(a.ISR, b.ISR) && slices.Equal(a.ELR, b.ELR) && slices.Equal(a.LastKnownELR, b.LastKnownELR)
+}
+
+// trackEligible remembers who left the ISR. Under MinISR the high watermark
+// stands still, so they keep holding every committed record unless damaged.
+func (r *revision) trackEligible() {
+	left := meta.Within(meta.Without(meta.Union(r.old.ELR, r.old.ISR), r.ISR...), r.Replicas)
+	if !r.d.Rules.On(rules.EligibleLeaders) {
+		// Trust the last replica standing, whatever has happened to it.
+		if r.ELR = nil; len(r.ISR) == 0 {
+			r.ELR = left
+		}
+		return
+	}
+	r.ELR = meta.Without(meta.Without(left, r.damaged...), r.Offline...)
+	known := meta.Within(meta.Union(r.old.LastKnownELR, left), r.Replicas)
+	r.LastKnownELR = meta.Without(meta.Without(known, r.ISR...), r.ELR...)
+}

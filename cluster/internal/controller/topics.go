@@ -1,0 +1,254 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// maxNewPartitions bounds what one request may create, as in Kafka.
+const maxNewPartitions = 10_000
+
+// useDefault is what a client sends for a count that it leaves to the cluster.
+const useDefault = -1
+
+func (d *draft) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.CreateTopicsResponse)
+	mentions := map[string]int{}
+	for _, t := range req.Topics {
+		mentions[t.Topic]++
+	}
+	for _, t := range req.Topics {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic = t.Topic
+		switch mentions[t.Topic] {
+		case 0:
+			continue
+		case 1:
+			result.ErrorCode, result.ErrorMessage = d.createTopic(t, &result).fields()
+		default:
+			result.ErrorCode, result.ErrorMessage = refuse(wire.InvalidRequest, "the request names topic %q twice", t.Topic).fields()
+		}
+		mentions[t.Topic] = 0
+		resp.Topics = append(resp.Topics, result)
+	}
+	d.discardIf(req.ValidateOnly)
+	return resp
+}
+
+// discardIf turns a request that only asked for validation into no change.
+func (d *draft) discardIf(validateOnly bool) {
+	if validateOnly {
+		d.change = meta.Change{}
+	}
+}
+
+func (d *draft) createTopic(t kmsg.CreateTopicsRequestTopic, result *kmsg.CreateTopicsResponseTopic) *refusal {
+	if refused := d.checkNewName(t.Topic); refused != nil {
+		return refused
+	}
+	configs := map[string]string{}
+	for _, c := range t.Configs {
+		if refused := setConfig(configs, config.TopicScope, c.Name, c.Value); refused != nil {
+			return refused
+		}
+	}
+	assignment, refused := d.newAssignment(t)
+	if refused != nil {
+		return refused
+	}
+	id := meta.NewTopicID(d.image.ClusterID, d.Env.Random)
+	d.add(meta.Change{Topics: []meta.TopicChange{{ID: id, Name: t.Topic, Configs: configs}}})
+	d.addPartitions(d.image.TopicByID(id), assignment)
+
+	result.TopicID, result.NumPartitions, result.ReplicationFactor = id, int32(len(assignment)), int16(len(assignment[0]))
+	for _, e := range d.defaults().DescribeTopic(configs) {
+		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{
+			Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: e.Source, IsSensitive: e.Sensitive,
+		})
+	}
+	return nil
+}
+
+func (d *draft) checkNewName(name string) *refusal {
+	if err := meta.CheckTopicName(name); err != nil {
+		return refuse(wire.InvalidTopic, "%v", err)
+	}
+	if d.image.Topic(name) != nil {
+		return refuse(wire.TopicAlreadyExists, "Topic '%s' already exists.", name)
+	}
+	if flat := strings.ReplaceAll(name, ".", "_"); strings.Contains(flat, "_") {
+		for _, t := range d.image.Topics {
+			if len(t.Name) == len(name) && strings.ReplaceAll(t.Name, ".", "_") == flat {
+				return refuse(wire.InvalidTopic, "the name %q collides with topic %q: '.' and '_' count as the same", name, t.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *draft) newAssignment(t kmsg.CreateTopicsRequestTopic) ([][]meta.BrokerID, *refusal) {
+	partitions, factor := int(t.NumPartitions), int(t.ReplicationFactor)
+	if len(t.ReplicaAssignment) > 0 {
+		if partitions != useDefault || factor != useDefault {
+			return nil, refuse(wire.InvalidRequest, "a request with an assignment cannot also give a partition count or a replication factor")
+		}
+		assignment := make([][]meta.BrokerID, len(t.ReplicaAssignment))
+		for _, a := range t.ReplicaAssignment {
+			if a.Partition < 0 || int(a.Partition) >= len(assignment) || assignment[a.Partition] != nil {
+				return nil, refuse(wire.InvalidReplicaAssignment, "the partitions must be numbered from 0, each once")
+			}
+			assignment[a.Partition] = a.Replicas
+		}
+		return assignment, d.checkNewPartitions(assignment, len(assignment[0]))
+	}
+	if partitions == useDefault {
+		partitions = d.defaults().NumPartitions
+	}
+	if factor == useDefault {
+		factor = d.defaults().DefaultReplicationFactor
+	}
+	switch {
+	case factor < 1:
+		return nil, refuse(wire.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default")
+	case partitions < 1:
+		return nil, refuse(wire.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
+	}
+	if refused := d.checkRoomFor(partitions); refused != nil {
+		return nil, refused
+	}
+	return d.assign(t.Topic, partitions, factor)
+}
+
+func (d *draft) checkRoomFor(partitions int) *refusal {
+	if len(d.change.Partitions)+partitions > maxNewPartitions {
+		return refuse(wire.PolicyViolation, "one request creates at most %d partitions", maxNewPartitions)
+	}
+	return nil
+}
+
+func (d *draft) checkNewPartitions(assignment [][]meta.BrokerID, factor int) *refusal {
+	for _, replicas := range assignment {
+		if refused := d.checkAssignment(replicas); refused != nil {
+			return refused
+		}
+		if len(replicas) != factor {
+			return refuse(wire.InvalidReplicaAssignment, "one partition has %d replicas and another has %d", factor, len(replicas))
+		}
+		if !slices.ContainsFunc(replicas, d.image.Active) {
+			return refuse(wire.InvalidReplicaAssignment, "none of the brokers %v is up", replicas)
+		}
+	}
+	return d.checkRoomFor(len(assignment))
+}
+
+func (d *draft) addPartitions(t *meta.Topic, assignment [][]meta.BrokerID) {
+	for i, replicas := range assignment {
+		isr := meta.Filter(replicas, d.image.Active)
+		d.setPartition(place{t, int32(len(t.Partitions) + i)}, meta.Partition{
+			Replicas: replicas, ISR: isr, HasLeader: true, Leader: isr[0], Election: observe.ElectionInitial,
+			MinISR: min(d.topicSettings(t).MinISR, len(replicas)),
+		})
+	}
+}
+
+func (d *draft) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.CreatePartitionsResponse)
+	mentions := map[string]int{}
+	for _, t := range req.Topics {
+		mentions[t.Topic]++
+	}
+	for _, t := range req.Topics {
+		result := kmsg.CreatePartitionsResponseTopic{Topic: t.Topic}
+		switch mentions[t.Topic] {
+		case 0:
+			continue
+		case 1:
+			result.ErrorCode, result.ErrorMessage = d.growTopic(t).fields()
+		default:
+			result.ErrorCode, result.ErrorMessage = refuse(wire.InvalidRequest, "the request names topic %q twice", t.Topic).fields()
+		}
+		mentions[t.Topic] = 0
+		resp.Topics = append(resp.Topics, result)
+	}
+	d.discardIf(req.ValidateOnly)
+	return resp
+}
+
+func (d *draft) growTopic(req kmsg.CreatePartitionsRequestTopic) *refusal {
+	t := d.image.Topic(req.Topic)
+	if t == nil {
+		return refuse(wire.UnknownTopicOrPartition, "there is no topic %q", req.Topic)
+	}
+	more := int(req.Count) - len(t.Partitions)
+	if more < 1 {
+		return refuse(wire.InvalidPartitions, "topic %q has %d partitions, and their number can only grow", t.Name, len(t.Partitions))
+	}
+	if meta.Internal(t.Name) {
+		return refuse(wire.InvalidRequest, "more partitions of %s would separate groups from their offsets", t.Name)
+	}
+	if refused := d.checkRoomFor(more); refused != nil {
+		return refused
+	}
+	factor := len(t.Partitions[0].Replicas) - len(t.Partitions[0].Adding)
+	var assignment [][]meta.BrokerID
+	var refused *refusal
+	switch {
+	case req.Assignment == nil:
+		assignment, refused = d.assign(t.Name, more, factor)
+	case len(req.Assignment) != more:
+		refused = refuse(wire.InvalidReplicaAssignment, "the request adds %d partitions and assigns %d", more, len(req.Assignment))
+	default:
+		for _, a := range req.Assignment {
+			assignment = append(assignment, a.Replicas)
+		}
+		refused = d.checkNewPartitions(assignment, factor)
+	}
+	if refused == nil {
+		d.addPartitions(t, assignment)
+	}
+	return refused
+}
+
+func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.DeleteTopicsResponse)
+	topics := req.Topics
+	for _, name := range req.TopicNames {
+		topics = append(topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	for _, named := range topics {
+		result := kmsg.DeleteTopicsResponseTopic{Topic: named.Topic, TopicID: named.TopicID}
+		t, refused := d.topicToDelete(named, req.Version)
+		if result.ErrorCode, result.ErrorMessage = refused.fields(); refused == nil {
+			result.Topic, result.TopicID = &t.Name, t.ID
+			d.add(meta.Change{RemovedTopics: []meta.UUID{t.ID}})
+		}
+		resp.Topics = append(resp.Topics, result)
+	}
+	return resp
+}
+
+func (d *draft) topicToDelete(named kmsg.DeleteTopicsRequestTopic, version int16) (*meta.Topic, *refusal) {
+	hasID := named.TopicID != meta.UUID{}
+	switch {
+	case !d.Config.DeleteTopicEnable && version < 3:
+		return nil, refuse(wire.InvalidRequest, "delete.topic.enable is false")
+	case !d.Config.DeleteTopicEnable:
+		return nil, refuse(wire.TopicDeletionDisabled, "delete.topic.enable is false")
+	case hasID == (named.Topic != nil):
+		return nil, refuse(wire.InvalidRequest, "name the topic either by its name or by its id")
+	case hasID && d.base.TopicByID(named.TopicID) == nil:
+		return nil, refuse(wire.UnknownTopicID, "there is no topic with the id %v", meta.UUID(named.TopicID))
+	case hasID:
+		return d.base.TopicByID(named.TopicID), nil
+	case d.base.Topic(*named.Topic) == nil:
+		return nil, refuse(wire.UnknownTopicOrPartition, "there is no topic %q", *named.Topic)
+	}
+	return d.base.Topic(*named.Topic), nil
+}

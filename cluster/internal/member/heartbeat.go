@@ -1,0 +1,88 @@
+package member
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// Beat registers or sends a heartbeat now, and then at every interval.
+func (m *Member) Beat() {
+	m.step(func(out *env.Effects) {
+		if m.callAgain = m.calling; m.calling || m.stopped {
+			return
+		}
+		m.calling = true
+		if m.epoch == 0 || m.superseded {
+			req := &peer.Request{Register: m.registration()}
+			out.Add(func() { m.Controller.Call(req, m.onAnswer) })
+			return
+		}
+		m.sequence++
+		beat := &peer.Heartbeat{Broker: m.Config.NodeID, Epoch: m.epoch, Sequence: m.sequence, ShuttingDown: m.leaving}
+		out.Add(func() {
+			beat.Offline, beat.Logs = m.Replicas.Health()
+			m.Controller.Call(&peer.Request{Heartbeat: beat}, m.onAnswer)
+		})
+	})
+}
+
+func (m *Member) registration() *peer.Register {
+	id := m.Folder.Identity()
+	b := meta.Broker{ID: m.Config.NodeID, Directory: id.Directory, Boot: id.Boot, Rack: m.Config.Rack, MinISR: m.Config.Topic(nil).MinISR}
+	for _, l := range m.Config.Advertised {
+		b.Endpoints = append(b.Endpoints, meta.Endpoint{Listener: l.Name, Host: l.Host, Port: int32(l.Port)})
+	}
+	return &peer.Register{Broker: b, ClusterID: id.ClusterID, CleanEpoch: m.CleanEpoch}
+}
+
+func (m *Member) onAnswer(r *peer.Response) {
+	m.step(func(out *env.Effects) {
+		m.calling, m.superseded = false, r.Code == wire.StaleBrokerEpoch
+		wait, complaint := m.Config.BrokerHeartbeatInterval, ""
+		switch r.Code {
+		case wire.None, wire.StaleBrokerEpoch:
+		case wire.InconsistentClusterID:
+			m.stopped = true
+			out.Add(func() { m.OnFatal(fmt.Errorf("%s: %w", m.Folder.Path(), errors.New(r.Message))) })
+		case wire.RequestTimedOut:
+			complaint = "no active controller answers"
+		default:
+			complaint = "waiting to register"
+		}
+		if complaint != m.complaint && complaint != "" && !m.leaving {
+			m.Logger.Warn(complaint, "reason", r.Message)
+		}
+		if m.complaint = complaint; r.Code != wire.None {
+			wait /= 8
+		}
+		if m.beatTimer.Reset(wait); m.callAgain {
+			out.Add(m.Beat)
+		}
+	})
+}
+
+// Leave has the controller move this broker's leaderships away, and calls done
+// when the replicas have seen that happen, or after a bounded wait.
+func (m *Member) Leave(done func()) {
+	stop := func() {
+		m.step(func(*env.Effects) { m.stopped = true })
+		done()
+	}
+	m.step(func(out *env.Effects) {
+		if m.leaving = true; m.epoch == 0 || m.stopped || len(m.applied.Brokers) == 1 || !m.Config.ControlledShutdown {
+			out.Add(stop)
+			return
+		}
+		out.Add(m.Beat)
+		out.Add(func() {
+			m.await(func(image *meta.Image) bool {
+				return m.ownEpoch(image) == 0 || image.Broker(m.Config.NodeID).ShuttingDown
+			}, stop)
+		})
+	})
+}

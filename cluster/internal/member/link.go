@@ -1,0 +1,87 @@
+package member
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/controller"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// A Link is a way to the active controller, wherever that is. It has one
+// connection, on which requests wait for each other.
+type Link struct {
+	env       env.Env
+	config    *config.Server
+	local     *controller.Controller // nil on a node that is only a broker
+	patience  time.Duration
+	client    *peer.Client
+	addresses []string
+	turn      atomic.Uint32 // which address to try when no leader is known
+}
+
+// NewLink returns a link whose calls look for a controller for about patience.
+func NewLink(e env.Env, cfg *config.Server, local *controller.Controller, patience time.Duration) *Link {
+	l := &Link{env: e, config: cfg, local: local, patience: patience, client: peer.NewClient(e, fmt.Sprintf("broker-%d", cfg.NodeID))}
+	for _, v := range cfg.Voters {
+		if v.ID != cfg.NodeID {
+			l.addresses = append(l.addresses, v.Address)
+		}
+	}
+	l.addresses = append(l.addresses, cfg.BootstrapControllers...)
+	return l
+}
+
+// Call implements peer.Caller.
+func (l *Link) Call(req *peer.Request, done func(*peer.Response)) {
+	l.try(req, l.env.Now().Add(l.patience), time.Millisecond, done)
+}
+
+func (l *Link) try(req *peer.Request, deadline env.Instant, pause time.Duration, done func(*peer.Response)) {
+	turn := l.turn.Load()
+	answered := func(r *peer.Response) {
+		if r.Code != wire.NotController {
+			done(r)
+			return
+		}
+		l.turn.CompareAndSwap(turn, turn+1)
+		if l.env.Now() >= deadline {
+			done(&peer.Response{Code: wire.RequestTimedOut, Message: r.Message})
+			return
+		}
+		next := min(2*pause, l.config.ElectionTimeout/10)
+		l.env.NewTimer(func() { l.try(req, deadline, next, done) }).Reset(pause)
+	}
+	address, remote := l.target(turn)
+	if !remote {
+		l.local.Handle(req, answered)
+		return
+	}
+	l.client.Call(address, req, l.config.ControllerRequestTimeout, func(r kmsg.Response, err error) {
+		if err != nil {
+			answered(&peer.Response{Code: wire.NotController, Message: err.Error()})
+		} else {
+			answered(r.(*peer.Response))
+		}
+	})
+}
+
+// target asks this node's own voter, if it has one, and otherwise takes turns.
+func (l *Link) target(turn uint32) (address string, remote bool) {
+	if l.local != nil {
+		status := l.local.Quorum.Status()
+		if status.Active || len(l.addresses) == 0 {
+			return "", false
+		}
+		if status.LeaderAddress != "" {
+			return status.LeaderAddress, true
+		}
+	}
+	return l.addresses[turn%uint32(len(l.addresses))], true
+}

@@ -1,0 +1,150 @@
+package meta
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// A Change is one entry of the metadata log. It takes effect as a whole, and
+// each item in it replaces the previous one of its name.
+type Change struct {
+	ClusterID      string                       `json:"clusterId,omitempty"`
+	Brokers        []Broker                     `json:"brokers,omitempty"`
+	RemovedBrokers []BrokerID                   `json:"removedBrokers,omitempty"`
+	Topics         []TopicChange                `json:"topics,omitempty"`
+	RemovedTopics  []UUID                       `json:"removedTopics,omitempty"`
+	Partitions     []PartitionChange            `json:"partitions,omitempty"` // new ones in order of index
+	BrokerConfigs  map[string]map[string]string `json:"brokerConfigs,omitempty"`
+	NextProducerID int64                        `json:"nextProducerId,omitempty"`
+}
+
+// A TopicChange creates a topic or replaces its settings.
+type TopicChange struct {
+	ID      UUID              `json:"id"`
+	Name    string            `json:"name"`
+	Configs map[string]string `json:"configs,omitempty"`
+}
+
+// A PartitionChange creates or replaces a partition.
+type PartitionChange struct {
+	PartitionID
+	Partition
+}
+
+// An Entry is a change with its place in the log.
+type Entry struct {
+	Index  Index  `json:"index"`
+	Change Change `json:"change"`
+}
+
+// Empty reports whether the change would do nothing.
+func (c *Change) Empty() bool {
+	items := len(c.Brokers) + len(c.RemovedBrokers) + len(c.Topics) + len(c.RemovedTopics) + len(c.Partitions) + len(c.BrokerConfigs)
+	return items == 0 && c.ClusterID == "" && c.NextProducerID == 0
+}
+
+// Encode returns the stored form of a change or an entry.
+func Encode[T Change | Entry](v *T) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(fmt.Sprintf("meta: encoding %+v: %v", v, err))
+	}
+	return data
+}
+
+// Decode reads what Encode wrote.
+func Decode[T Change | Entry](data []byte) (v T, err error) {
+	err = json.Unmarshal(data, &v)
+	return v, err
+}
+
+// Apply returns the image after the entry.
+func (m *Image) Apply(e Entry) *Image {
+	next, c := *m, &e.Change
+	next.Index = e.Index
+	if c.ClusterID != "" {
+		next.ClusterID = c.ClusterID
+	}
+	next.NextProducerID = max(m.NextProducerID, c.NextProducerID)
+	if len(c.BrokerConfigs) > 0 {
+		next.BrokerConfigs = maps.Collect(maps.All(m.BrokerConfigs))
+		maps.Copy(next.BrokerConfigs, c.BrokerConfigs)
+	}
+	next.applyBrokers(c)
+	if len(c.Topics)+len(c.RemovedTopics)+len(c.Partitions) > 0 {
+		next.applyTopics(c)
+	}
+	return &next
+}
+
+func (m *Image) applyBrokers(c *Change) {
+	m.Brokers = slices.DeleteFunc(slices.Clone(m.Brokers), func(b *Broker) bool { return slices.Contains(c.RemovedBrokers, b.ID) })
+	for _, b := range c.Brokers {
+		if b.Epoch == 0 {
+			b.Epoch = BrokerEpoch(m.Index)
+		}
+		i, found := m.findBroker(b.ID)
+		m.Brokers = put(m.Brokers, i, found, &b)
+	}
+}
+
+func (m *Image) applyTopics(c *Change) {
+	m.Topics, m.topicsByID = slices.Clone(m.Topics), slices.Clone(m.topicsByID)
+	copied := map[UUID]*Topic{}
+	own := func(id UUID, name string) *Topic {
+		if t := copied[id]; t != nil {
+			return t
+		}
+		t := &Topic{ID: id, Name: name}
+		i, found := m.findTopicID(id)
+		if found {
+			*t = *m.topicsByID[i]
+			t.Partitions = slices.Clone(t.Partitions)
+		} else if name == "" {
+			panic(fmt.Sprintf("meta: entry %d changes a partition of the unknown topic %v", m.Index, id))
+		}
+		m.topicsByID = put(m.topicsByID, i, found, t)
+		i, found = m.findTopic(t.Name)
+		m.Topics = put(m.Topics, i, found, t)
+		copied[id] = t
+		return t
+	}
+	for _, t := range c.Topics {
+		own(t.ID, t.Name).Configs = t.Configs
+	}
+	for _, p := range c.Partitions {
+		t := own(p.Topic, "")
+		t.Partitions = put(t.Partitions, int(p.Index), int(p.Index) < len(t.Partitions), &p.Partition)
+	}
+	for _, id := range c.RemovedTopics {
+		if i, found := m.findTopicID(id); found {
+			j, _ := m.findTopic(m.topicsByID[i].Name)
+			m.topicsByID, m.Topics = slices.Delete(m.topicsByID, i, i+1), slices.Delete(m.Topics, j, j+1)
+		}
+	}
+}
+
+func put[T Broker | Topic | Partition](list []*T, i int, replace bool, item *T) []*T {
+	if replace {
+		list[i] = item
+		return list
+	}
+	return slices.Insert(list, i, item)
+}
+
+// Snapshot returns the entry that turns the empty image into this one.
+func (m *Image) Snapshot() Entry {
+	c := Change{ClusterID: m.ClusterID, BrokerConfigs: m.BrokerConfigs, NextProducerID: m.NextProducerID}
+	for _, b := range m.Brokers {
+		c.Brokers = append(c.Brokers, *b)
+	}
+	for _, t := range m.Topics {
+		c.Topics = append(c.Topics, TopicChange{ID: t.ID, Name: t.Name, Configs: t.Configs})
+		for i, p := range t.Partitions {
+			c.Partitions = append(c.Partitions, PartitionChange{PartitionID{t.ID, int32(i)}, *p})
+		}
+	}
+	return Entry{Index: m.Index, Change: c}
+}

@@ -1,0 +1,110 @@
+package quorum
+
+import (
+	"io"
+	"log"
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/internal/env"
+)
+
+const (
+	electionTicks  = 10
+	heartbeatTicks = 2
+)
+
+// raftLogger drops the library's running commentary. Its panics still happen.
+var raftLogger = &raft.DefaultLogger{Logger: log.New(io.Discard, "", 0)}
+
+// An electionClock replaces the library's election timeout, which is drawn from
+// a global source but consulted only when a node that does not lead is ticked.
+// So only the leader is ticked, and the others count silence here.
+type electionClock struct {
+	ticks      int // since the start
+	silent     int
+	campaignAt int
+}
+
+func (c *electionClock) rearm(e env.Env) {
+	c.silent, c.campaignAt = 0, electionTicks+1+int(e.Random()%electionTicks)
+}
+
+func (q *Quorum) onTick() { q.step(func(*env.Effects) { q.tick() }) }
+
+func (q *Quorum) tick() {
+	q.timer.Reset(q.Config.ElectionTimeout / electionTicks)
+	q.greetVoters()
+	q.clock.ticks++
+	if q.node.BasicStatus().RaftState == raft.StateLeader {
+		q.node.Tick()
+		q.clock.rearm(q.Env)
+		q.mendMembers()
+		return
+	}
+	switch q.clock.silent++; {
+	case q.clock.silent == electionTicks:
+		must(q.node.ForgetLeader())
+	case q.clock.silent >= q.clock.campaignAt:
+		q.clock.rearm(q.Env)
+		must(q.node.ForgetLeader())
+		if slices.Contains(q.members.Voters, q.id) && q.onHandedOver == nil {
+			must(q.node.Campaign())
+		}
+	}
+}
+
+// Receive takes in a message from another voter.
+func (q *Quorum) Receive(r *peer.Raft) {
+	m := new(raftpb.Message)
+	// A message for another id was meant for this node's lost disk.
+	if proto.Unmarshal(r.Message, m) != nil || m.GetTo() != q.id {
+		return
+	}
+	q.step(func(*env.Effects) {
+		if q.node.Step(m) != nil {
+			return // from a voter that has been removed
+		}
+		fromLeader := m.GetType() == raftpb.MsgApp || m.GetType() == raftpb.MsgHeartbeat || m.GetType() == raftpb.MsgSnap
+		if fromLeader && q.node.BasicStatus().Lead == m.GetFrom() {
+			q.clock.rearm(q.Env)
+		}
+	})
+}
+
+func (q *Quorum) send(m *raftpb.Message) {
+	if v := q.voterFor(m.GetTo()); v != nil {
+		data, err := proto.Marshal(m)
+		must(err)
+		v.client.Send(v.address, &peer.Raft{Message: data})
+	}
+}
+
+// HandOver passes the leadership, if this node has it, to the best other voter,
+// and calls done when that one leads. That may be never.
+func (q *Quorum) HandOver(done func()) {
+	waiting := false
+	q.step(func(*env.Effects) {
+		var best, bestMatch uint64
+		if q.lead == q.id {
+			q.node.WithProgress(func(id uint64, kind raft.ProgressType, p tracker.Progress) {
+				v := q.voterFor(id)
+				if kind == raft.ProgressTypePeer && v != nil && v.reachable && p.Match > bestMatch {
+					best, bestMatch = id, p.Match
+				}
+			})
+		}
+		if waiting = best != raft.None; waiting {
+			q.onHandedOver = done
+			q.node.TransferLeader(best)
+		}
+	})
+	if !waiting {
+		done()
+	}
+}

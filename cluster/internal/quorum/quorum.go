@@ -1,0 +1,235 @@
+// Package quorum keeps the metadata log with Raft and turns its committed
+// entries into images.
+//
+// A voter's Raft id is its node id followed by 32 random bits, drawn when its
+// journal is created. One that lost its disk therefore comes back as a stranger
+// whom nobody asks for a vote, and cannot vote twice in a term.
+package quorum
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/engine/vfs"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/observe"
+)
+
+// Options is what a voter needs.
+type Options struct {
+	Env      env.Env
+	FS       vfs.FS
+	Dir      string
+	Config   *config.Server
+	Logger   *slog.Logger
+	Observer observe.Observer
+	// OnChange is an effect that says that Status may have changed.
+	OnChange func()
+	// OnFatal is an effect that says that the journal failed, and that this
+	// voter has stopped.
+	OnFatal func(error)
+}
+
+// A Status is what a voter knows at one moment.
+type Status struct {
+	Image *meta.Image // committed
+	Term  uint64
+	// Active means that this node leads and has applied everything that earlier
+	// leaders committed.
+	Active bool
+	// LeaderAddress is where another node leads, if that is known.
+	LeaderAddress string
+}
+
+// A Quorum is one voter.
+type Quorum struct {
+	Options
+	id    uint64
+	timer env.Timer
+
+	mu      sync.Mutex
+	stopped bool
+	node    *raft.RawNode
+	storage *raft.MemoryStorage
+	members *raftpb.ConfState
+	voters  []*voter
+	status  Status
+	lead    uint64
+	clock   electionClock
+
+	journal    *journal
+	saving     bool   // a job owns the journal, and a Ready is outstanding
+	rewriteDue bool   // the journal is older than the snapshot in storage
+	onSaved    func() // ends a Close that had to wait for the job
+	hard       *raftpb.HardState
+
+	applied, snapshotIndex uint64
+	proposal               func(committed bool)
+	onHandedOver           func()
+}
+
+// Open reads the journal. Nothing happens before Start.
+func Open(o Options) (*Quorum, error) {
+	j, records, err := openJournal(o.FS, o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	q := &Quorum{Options: o, journal: j, storage: raft.NewMemoryStorage(), members: new(raftpb.ConfState), hard: new(raftpb.HardState)}
+	q.status.Image = new(meta.Image)
+	q.timer = o.Env.NewTimer(q.onTick)
+	q.voters = newVoters(o)
+	if len(records) > 0 {
+		err = q.restore(records)
+	} else if q.id = newRaftID(o.Config.NodeID, o.Env.Random()); len(q.voters) == 0 {
+		err = q.found()
+	} else if err = j.save(q.record(), true); err == nil {
+		err = q.restore([]*raftpb.Message{q.record()})
+	}
+	if err != nil {
+		_ = j.close() // the first error is the one to report
+		return nil, err
+	}
+	return q, nil
+}
+
+func newRaftID(node meta.BrokerID, random uint64) uint64 {
+	return uint64(node)<<32 | uint64(uint32(random)|1)
+}
+
+func nodeOf(raftID uint64) meta.BrokerID { return meta.BrokerID(raftID >> 32) }
+
+// restore builds the Raft node from the journal's records.
+func (q *Quorum) restore(records []*raftpb.Message) (err error) {
+	first, last := records[0], records[len(records)-1]
+	if q.id = first.GetTo(); nodeOf(q.id) != q.Config.NodeID {
+		return fmt.Errorf("%s belongs to node %d, and node.id is %d", q.Dir, nodeOf(q.id), q.Config.NodeID)
+	}
+	if !raft.IsEmptySnap(first.Snapshot) {
+		if err := q.install(first.Snapshot); err != nil {
+			return err
+		}
+	}
+	for _, m := range records {
+		must(q.storage.Append(m.Entries))
+	}
+	q.hard = &raftpb.HardState{Term: last.Term, Vote: last.Vote, Commit: last.Commit}
+	must(q.storage.SetHardState(q.hard))
+	q.node, err = raft.NewRawNode(&raft.Config{
+		ID: q.id, Storage: q.storage, Applied: q.applied, Logger: raftLogger,
+		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
+		MaxSizePerMsg: 1 << 20, MaxInflightMsgs: 64,
+		PreVote: true, CheckQuorum: true, DisableProposalForwarding: true,
+	})
+	return err
+}
+
+// Start begins to take part. A quorum of one campaigns at once.
+func (q *Quorum) Start() {
+	q.step(func(out *env.Effects) {
+		out.Add(q.OnChange)
+		if q.alone() {
+			must(q.node.Campaign())
+			return
+		}
+		q.clock.rearm(q.Env)
+		q.clock.silent = electionTicks // there is no leader to wait for yet
+		q.tick()
+	})
+}
+
+// step runs f under the lock and then does what Raft asks for.
+func (q *Quorum) step(f func(out *env.Effects)) {
+	var out env.Effects
+	q.mu.Lock()
+	if !q.stopped {
+		f(&out)
+		q.pump(&out)
+	}
+	q.mu.Unlock()
+	out.Run(q.Env)
+}
+
+// Status returns the latest status.
+func (q *Quorum) Status() Status {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.status
+}
+
+// Propose appends a change that was decided on base, and calls done once. If
+// the change is reported as not committed, it still may be. There is one
+// proposal at a time, so a committed change always directly follows its base.
+func (q *Quorum) Propose(base Status, change *meta.Change, done func(committed bool)) {
+	data, accepted := meta.Encode(change), false
+	q.step(func(*env.Effects) {
+		current := q.status.Active && q.status.Image == base.Image && q.node.BasicStatus().GetTerm() == base.Term
+		if accepted = current && q.proposal == nil && q.node.Propose(data) == nil; accepted {
+			q.proposal = done
+		}
+	})
+	if !accepted {
+		done(false)
+	}
+}
+
+// EntriesAfter returns committed entries that follow the index or, if those are
+// gone, a snapshot.
+func (q *Quorum) EntriesAfter(index meta.Index) (entries []meta.Entry, snapshot bool) {
+	q.mu.Lock()
+	image := q.status.Image
+	if index >= image.Index {
+		q.mu.Unlock()
+		return nil, false
+	}
+	stored, err := q.storage.Entries(uint64(index)+1, uint64(image.Index)+1, 1<<20)
+	q.mu.Unlock()
+	for _, e := range stored {
+		if isChange(e) {
+			entries = append(entries, decodeEntry(e))
+		}
+	}
+	if err != nil || len(entries) == 0 {
+		return []meta.Entry{image.Snapshot()}, true
+	}
+	return entries, false
+}
+
+// Close stops the voter, and calls done when its journal is closed.
+func (q *Quorum) Close(done func()) {
+	var out env.Effects
+	q.mu.Lock()
+	q.stop(&out)
+	finish := func() {
+		_ = q.journal.close() // every write was synced
+		done()
+	}
+	if q.saving {
+		q.onSaved = finish
+	} else {
+		out.Add(finish)
+	}
+	q.mu.Unlock()
+	out.Run(q.Env)
+}
+
+func (q *Quorum) stop(out *env.Effects) {
+	q.stopped = true
+	q.timer.Stop()
+	q.setActive(false, out)
+	for _, v := range q.voters {
+		v.client.Disconnect()
+	}
+}
+
+// must is for Raft calls that fail only if this package misuses them.
+func must(err error) {
+	if err != nil {
+		panic(fmt.Sprintf("quorum: %v", err))
+	}
+}

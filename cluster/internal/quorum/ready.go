@@ -1,0 +1,209 @@
+package quorum
+
+import (
+	"fmt"
+	"math"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// pump does what Raft asks for until it must wait for the disk. No message
+// leaves before the state that it promises is durable.
+func (q *Quorum) pump(out *env.Effects) {
+	for !q.saving && !q.stopped && q.node.HasReady() {
+		rd := q.node.Ready()
+		if hard := rd.HardState; !raft.IsEmptyHardState(hard) {
+			if hard.GetTerm() != q.hard.GetTerm() || hard.GetVote() != q.hard.GetVote() {
+				q.clock.rearm(q.Env)
+			}
+			q.hard = hard
+			must(q.storage.SetHardState(hard))
+		}
+		if !raft.IsEmptySnap(rd.Snapshot) {
+			must(q.install(rd.Snapshot))
+			q.rewriteDue = true
+			out.Add(q.OnChange)
+		}
+		must(q.storage.Append(rd.Entries))
+		if rd.MustSync || !raft.IsEmptySnap(rd.Snapshot) {
+			q.save(rd)
+			return
+		}
+		q.finish(rd, out)
+	}
+}
+
+// record returns a journal record with the hard state.
+func (q *Quorum) record() *raftpb.Message {
+	return &raftpb.Message{To: new(q.id), Term: q.hard.Term, Vote: q.hard.Vote, Commit: q.hard.Commit}
+}
+
+func (q *Quorum) save(rd raft.Ready) {
+	m, replace := q.record(), q.rewriteDue
+	m.Entries = rd.Entries
+	if replace {
+		var err error
+		m.Snapshot, err = q.storage.Snapshot()
+		must(err)
+		if m.Entries = nil; q.lastIndex() > q.snapshotIndex {
+			m.Entries, err = q.storage.Entries(q.snapshotIndex+1, q.lastIndex()+1, math.MaxUint64)
+			must(err)
+		}
+	}
+	q.saving, q.rewriteDue = true, false
+	var err error
+	q.Env.Background(func() { err = q.journal.save(m, replace) }, func() { q.saved(rd, err) })
+}
+
+func (q *Quorum) saved(rd raft.Ready, err error) {
+	var out env.Effects
+	q.mu.Lock()
+	q.saving = false
+	switch {
+	case q.onSaved != nil:
+		out.Add(q.onSaved)
+	case err != nil:
+		q.stop(&out)
+		out.Add(func() { q.OnFatal(fmt.Errorf("writing the metadata log: %w", err)) })
+	case !q.stopped:
+		q.finish(rd, &out)
+		q.pump(&out)
+	}
+	q.mu.Unlock()
+	out.Run(q.Env)
+}
+
+// finish handles the parts of a Ready that had to wait for the disk.
+func (q *Quorum) finish(rd raft.Ready, out *env.Effects) {
+	before := q.status
+	if term := q.hard.GetTerm(); term != q.status.Term {
+		q.setActive(false, out)
+		q.status.Term = term
+	}
+	if rd.SoftState != nil {
+		q.noteLeader(rd.Lead, out)
+	}
+	for _, m := range rd.Messages {
+		q.send(m)
+	}
+	membersChanged := false
+	for _, e := range rd.CommittedEntries {
+		membersChanged = q.apply(e, out) || membersChanged
+	}
+	// Raft refuses a snapshot that does not list its receiver, so a new member
+	// needs a new one.
+	if membersChanged || q.applied-q.snapshotIndex >= uint64(q.Config.SnapshotEveryEntries) {
+		q.takeSnapshot()
+	}
+	q.node.Advance(rd)
+	for _, m := range rd.Messages {
+		if m.GetType() == raftpb.MsgSnap {
+			q.node.ReportSnapshot(m.GetTo(), raft.SnapshotFinish) // if it was lost, the next probe shows that
+		}
+	}
+	if q.status != before {
+		out.Add(q.OnChange)
+	}
+}
+
+func (q *Quorum) noteLeader(lead uint64, out *env.Effects) {
+	q.lead, q.status.LeaderAddress = lead, ""
+	if lead == q.id {
+		return
+	}
+	q.setActive(false, out)
+	if v := q.voterFor(lead); v != nil {
+		q.status.LeaderAddress = v.address
+		if q.onHandedOver != nil {
+			out.Add(q.onHandedOver)
+			q.onHandedOver = nil
+		}
+	}
+}
+
+func (q *Quorum) setActive(active bool, out *env.Effects) {
+	if q.status.Active == active {
+		return
+	}
+	q.status.Active = active
+	q.settleProposal(false, out)
+	if q.Observer != nil {
+		q.Observer.ControllerActive(q.status.Term, active)
+	}
+	if !q.alone() {
+		q.Logger.Info("the controller role changed", "active", active, "term", q.status.Term)
+	}
+}
+
+func (q *Quorum) settleProposal(committed bool, out *env.Effects) {
+	if done := q.proposal; done != nil {
+		q.proposal = nil
+		out.Add(func() { done(committed) })
+	}
+}
+
+// apply takes in one committed entry and reports whether it changed the members.
+func (q *Quorum) apply(e *raftpb.Entry, out *env.Effects) bool {
+	q.applied = e.GetIndex()
+	if isChange(e) {
+		q.status.Image = q.status.Image.Apply(decodeEntry(e))
+		q.status.Image.Report(q.Observer)
+		// While this node is active, every change is its one open proposal.
+		q.settleProposal(true, out)
+	}
+	if q.lead == q.id && e.GetTerm() == q.status.Term {
+		q.setActive(true, out)
+	}
+	if e.GetType() != raftpb.EntryConfChange {
+		return false
+	}
+	change := new(raftpb.ConfChange)
+	must(proto.Unmarshal(e.Data, change))
+	q.members = q.node.ApplyConfChange(change)
+	return true
+}
+
+func isChange(e *raftpb.Entry) bool { return e.GetType() == raftpb.EntryNormal && len(e.Data) > 0 }
+
+func decodeEntry(e *raftpb.Entry) meta.Entry {
+	change, err := meta.Decode[meta.Change](e.Data)
+	must(err)
+	return meta.Entry{Index: meta.Index(e.GetIndex()), Change: change}
+}
+
+// install replaces the log and the image by a snapshot.
+func (q *Quorum) install(s *raftpb.Snapshot) error {
+	entry, err := meta.Decode[meta.Entry](s.Data)
+	if err != nil {
+		return fmt.Errorf("%s: reading the metadata snapshot: %w", q.Dir, err)
+	}
+	must(q.storage.ApplySnapshot(s))
+	q.members = s.Metadata.ConfState
+	q.applied, q.snapshotIndex = s.Metadata.GetIndex(), s.Metadata.GetIndex()
+	q.status.Image = new(meta.Image).Apply(entry)
+	q.status.Image.Report(q.Observer)
+	return nil
+}
+
+// takeSnapshot shortens the log in memory, and leaves the journal to the next
+// save. It keeps the entries since the previous snapshot, so that a follower
+// that is a little behind needs no snapshot.
+func (q *Quorum) takeSnapshot() {
+	_, err := q.storage.CreateSnapshot(q.applied, q.members, meta.Encode(new(q.status.Image.Snapshot())))
+	must(err)
+	if first, _ := q.storage.FirstIndex(); q.snapshotIndex >= first {
+		must(q.storage.Compact(q.snapshotIndex))
+	}
+	q.snapshotIndex, q.rewriteDue = q.applied, true
+}
+
+func (q *Quorum) lastIndex() uint64 {
+	last, err := q.storage.LastIndex()
+	must(err)
+	return last
+}

@@ -1,0 +1,107 @@
+package replica
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kbench/kbench/cluster/internal/folder"
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// lagChecks is how often per lag limit the ISRs are looked at.
+const lagChecks = 4
+
+// startChores starts the periodic walks over all replicas.
+func (s *Set) startChores() {
+	s.every(s.Config.ReplicaLagTimeMax/lagChecks, s.onEach(func(p *Partition, out *env.Effects) {
+		p.checkLag(s.Env.Now(), out)
+		p.heal(out)
+	}))
+	s.every(s.Config.RetentionCheckInterval, s.onEach((*Partition).retain))
+	s.every(s.Config.CleanerBackoff, s.onEach((*Partition).compact))
+	s.every(s.Config.HighWatermarkCheckpointInterval, func(*env.Effects) {
+		s.diskMu.Lock()
+		defer s.diskMu.Unlock()
+		if err := s.saveCheckpoints(); isFull(err) {
+			s.warnFull(err)
+		} else if err != nil {
+			s.Logger.Error("storing the high watermarks failed", "error", err)
+		}
+	})
+}
+
+// every runs chore as a background job, with the interval between two runs.
+func (s *Set) every(interval time.Duration, chore func(*env.Effects)) {
+	interval = max(interval, time.Millisecond)
+	var timer env.Timer
+	timer = s.Env.NewTimer(func() {
+		if s.closed.Load() {
+			return
+		}
+		var out env.Effects
+		s.Env.Background(func() { chore(&out) }, func() {
+			out.Run(s.Env)
+			timer.Reset(interval)
+		})
+	})
+	timer.Reset(interval)
+}
+
+func (s *Set) onEach(step func(*Partition, *env.Effects)) func(*env.Effects) {
+	return func(out *env.Effects) {
+		for p := range s.View().all {
+			p.mu.Lock()
+			step(p, out)
+			p.mu.Unlock()
+		}
+	}
+}
+
+// saveCheckpoints stores the high watermarks, if any has moved.
+func (s *Set) saveCheckpoints() error {
+	if !s.swept {
+		return nil // no log has been opened, and the stored ones still hold
+	}
+	all := make([]folder.Checkpoint, 0, len(s.checkpoints))
+	for p := range s.View().all {
+		p.mu.Lock()
+		if p.highWatermark > 0 {
+			all = append(all, folder.Checkpoint{Name: p.name, TopicID: p.id.Topic, HighWatermark: p.highWatermark})
+		}
+		p.mu.Unlock()
+	}
+	if slices.Equal(all, s.checkpoints) {
+		return nil
+	}
+	err := s.Folder.SaveCheckpoints(all)
+	if err == nil {
+		s.checkpoints = all
+	}
+	return err
+}
+
+// checkpoint returns the high watermark that the previous run stored for p.
+func (u *update) checkpoint(p *Partition) record.Offset {
+	if u.swept {
+		return 0
+	}
+	if u.known == nil {
+		u.known = make(map[string]folder.Checkpoint, len(u.checkpoints))
+		for _, c := range u.checkpoints {
+			u.known[c.Name] = c
+		}
+	}
+	if c := u.known[p.name]; c.TopicID == p.id.Topic {
+		return c.HighWatermark
+	}
+	return 0
+}
+
+// holdsAll reports whether each checkpoint's partition is among the sorted names.
+func holdsAll(names []string, checkpoints []folder.Checkpoint) bool {
+	return !slices.ContainsFunc(checkpoints, func(c folder.Checkpoint) bool {
+		_, found := slices.BinarySearch(names, c.Name)
+		return !found
+	})
+}

@@ -1,0 +1,77 @@
+package replica
+
+import (
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// loadBytes is how much of its log a coordinator gets at a time.
+const loadBytes = 1 << 20
+
+// A Leadership tells a coordinator that a partition of its topic came or went.
+type Leadership struct {
+	Partition  int32
+	Partitions int
+	Epoch      record.LeaderEpoch
+	Leads      bool
+}
+
+// Commit appends a coordinator's batch with acks=all, if the epoch is current.
+func (p *Partition) Commit(epoch record.LeaderEpoch, batch record.Batch, deadline env.Instant, done func(Result)) {
+	if len(batch) > p.Settings().MaxMessageBytes {
+		done(Result{Code: wire.MessageTooLarge})
+		return
+	}
+	c := &callback{done: done}
+	at := Moment{p.set.Env.Now(), p.set.Env.WallMs()}
+	p.step(func(out *env.Effects) {
+		if !p.appendAs(epoch, at, []Write{{Batch: batch, AcksAll: true, Deadline: deadline, Waiter: c}}, out) {
+			out.Add(c.Notify)
+		}
+	})
+}
+
+// Load gives a coordinator the next committed batches from an offset. It gives
+// none only at the log's end, so it waits while the last records are uncommitted.
+func (p *Partition) Load(epoch record.LeaderEpoch, from record.Offset, deadline env.Instant, done func([]byte, record.Offset, wire.Code)) {
+	p.step(func(out *env.Effects) {
+		finish := func(code wire.Code) { out.Add(func() { done(nil, from, code) }) }
+		if code := p.checkLeader(epoch); code != wire.None {
+			finish(code)
+			return
+		}
+		from = max(from, p.log.Start())
+		r, err := p.log.Read(min(from, p.highWatermark), p.highWatermark, loadBytes, true)
+		switch {
+		case err != nil:
+			finish(p.onReadError(err, out))
+		case r.File != nil:
+			batches := make([]byte, r.Len)
+			p.set.Env.Background(func() {
+				_, err = r.File.ReadAt(batches, r.Pos)
+				r.Ref.Release()
+			}, func() {
+				if err != nil {
+					done(nil, from, wire.KafkaStorageError)
+				} else {
+					done(batches, r.End, wire.None)
+				}
+			})
+		case p.highWatermark == p.log.End():
+			from = p.log.End()
+			finish(wire.None)
+		default:
+			c := &callback{done: func(r Result) {
+				if r.Code != wire.None {
+					done(nil, from, r.Code)
+				} else {
+					p.Load(epoch, from, deadline, done)
+				}
+			}}
+			if !p.await(waiter{Waiter: c, goal: committed, offset: p.log.End(), deadline: deadline}, p.set.Env.Now()) {
+				out.Add(c.Notify)
+			}
+		}
+	})
+}

@@ -1,0 +1,86 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/internal/env"
+)
+
+// nextRequest turns the changed partitions into a request. It returns nil if
+// there is nothing to fetch, or while a partition waits for its sync: leaving
+// that one out would have the leader send the same records again.
+func (f *fetcher) nextRequest(now env.Instant) *kmsg.FetchRequest {
+	type change struct {
+		at    position
+		state readiness
+	}
+	changes := make([]change, len(f.dirty))
+	for i, e := range f.dirty {
+		if changes[i].at, changes[i].state = e.partition.position(f, now); changes[i].state == syncing {
+			return nil
+		}
+	}
+	req, removed := f.newRequest(), false
+	for i, e := range f.dirty {
+		e.dirty = false
+		switch at, state := changes[i].at, changes[i].state; {
+		case f.entries[e.partition.id] != e:
+		case state == gone:
+			forget(req, e)
+			delete(f.entries, e.partition.id)
+			removed = true
+		case state == throttled || now < e.pause.until:
+			if state == throttled && now >= e.pause.until {
+				e.pause.extend(now, f.set.Config.ReplicaFetchWaitMax/4)
+			}
+			forget(req, e)
+			f.resting = append(f.resting, e)
+		case !e.inSession || at != e.sent:
+			e.inSession, e.sent = true, at
+			f.include(req, e)
+		}
+	}
+	clear(f.dirty)
+	f.dirty = f.dirty[:0]
+	if removed {
+		f.order = slices.DeleteFunc(f.order, func(e *fetchEntry) bool { return f.entries[e.partition.id] != e })
+	}
+	if len(f.order) == 0 {
+		f.dropSession()
+		f.client.Disconnect()
+		return nil
+	}
+	if f.sessionID == 0 && len(req.Topics) == 0 {
+		return nil
+	}
+	return req
+}
+
+func (f *fetcher) newRequest() *kmsg.FetchRequest {
+	cfg, req := f.set.Config, kmsg.NewPtrFetchRequest()
+	req.Version, req.SessionID, req.SessionEpoch = fetchVersion, f.sessionID, f.sessionEpoch
+	req.ReplicaState.ID, req.ReplicaState.Epoch = cfg.NodeID, f.set.brokerEpoch.Load()
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(cfg.ReplicaFetchWaitMax.Milliseconds()), 1, int32(cfg.ReplicaFetchResponseMaxBytes)
+	return req
+}
+
+func (f *fetcher) include(req *kmsg.FetchRequest, e *fetchEntry) {
+	id, p := e.partition.id, kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.PartitionMaxBytes = id.Index, int32(f.set.Config.ReplicaFetchMaxBytes)
+	p.CurrentLeaderEpoch, p.LastFetchedEpoch = int32(e.sent.leaderEpoch), int32(e.sent.lastEpoch)
+	p.LogStartOffset, p.FetchOffset = int64(e.sent.start), int64(e.sent.end)
+	if n := len(req.Topics); n == 0 || req.Topics[n-1].TopicID != id.Topic {
+		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
+	}
+	t := &req.Topics[len(req.Topics)-1]
+	t.Partitions = append(t.Partitions, p)
+}
+
+func forget(req *kmsg.FetchRequest, e *fetchEntry) {
+	if id := e.partition.id; e.inSession {
+		e.inSession = false
+		req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{TopicID: id.Topic, Partitions: []int32{id.Index}})
+	}
+}

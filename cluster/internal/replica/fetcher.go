@@ -1,0 +1,234 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
+)
+
+const (
+	// fetchVersion is the first that carries the follower's broker epoch.
+	fetchVersion = 15
+	// Most failures only mean that the leader has yet to see the metadata that
+	// we have seen, so the wait starts at this fraction of the configured one.
+	firstBackoffShare = 128
+)
+
+// A fetcher copies all the partitions that this broker follows from one leader,
+// in one incremental session with one request in flight. A request names only
+// the partitions whose position has changed.
+//
+// Its lock is taken before a partition's, never after.
+type fetcher struct {
+	set    *Set
+	leader meta.BrokerID
+	client *peer.Client
+	timer  env.Timer
+
+	mu                      sync.Mutex
+	entries                 map[meta.PartitionID]*fetchEntry
+	order                   []*fetchEntry // the same, oldest first
+	dirty, resting          []*fetchEntry
+	sessionID, sessionEpoch int32
+	address                 string
+	inFlight, nudged        bool
+	pause                   backoff // of the whole connection
+}
+
+type fetchEntry struct {
+	partition *Partition
+	sent      position
+	inSession bool
+	dirty     bool
+	pause     backoff
+}
+
+type backoff struct {
+	wait  time.Duration
+	until env.Instant
+}
+
+func (b *backoff) extend(now env.Instant, limit time.Duration) {
+	b.wait = min(max(2*b.wait, limit/firstBackoffShare, time.Millisecond), max(limit, time.Millisecond))
+	b.until = now.Add(b.wait)
+}
+
+func newFetcher(s *Set, leader meta.BrokerID) *fetcher {
+	f := &fetcher{set: s, leader: leader, entries: map[meta.PartitionID]*fetchEntry{}}
+	f.client = peer.NewClient(s.Env, fmt.Sprintf("broker-%d-fetcher", s.Config.NodeID))
+	f.timer = s.Env.NewTimer(func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.fetch()
+	})
+	return f
+}
+
+// touch says that a partition's role or position may have changed.
+func (f *fetcher) touch(p *Partition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.set.Env.Now()
+	at, state := p.position(f, now)
+	e := f.entries[p.id]
+	switch {
+	case state == gone && (e == nil || e.partition != p):
+		return
+	case e == nil:
+		e = &fetchEntry{}
+		f.entries[p.id], f.order = e, append(f.order, e)
+	case state == ready && e.inSession && !e.dirty && at == e.sent && e.partition == p:
+		return
+	}
+	if e.partition != p || at.leaderEpoch != e.sent.leaderEpoch && state == ready {
+		e.partition, e.pause, f.pause = p, backoff{}, backoff{}
+	}
+	f.mark(e)
+	f.fetch()
+}
+
+func (f *fetcher) mark(e *fetchEntry) {
+	if !e.dirty {
+		e.dirty, f.dirty = true, append(f.dirty, e)
+	}
+}
+
+// fetch sends the next request, or has the leader end the one that is parked.
+func (f *fetcher) fetch() {
+	now := f.set.Env.Now()
+	if now < f.pause.until {
+		f.timer.Reset(f.pause.until.Sub(now))
+		return
+	}
+	f.wakeRested(now)
+	if f.inFlight {
+		if len(f.dirty) > 0 && !f.nudged {
+			f.nudged = true // a leader answers a follower's fetch when any request queues behind it
+			f.client.Call(f.address, kmsg.NewPtrApiVersionsRequest(), f.set.Config.ReplicaSocketTimeout, func(kmsg.Response, error) {})
+		}
+		return
+	}
+	req := f.nextRequest(now)
+	f.wakeRested(now)
+	if req == nil {
+		return
+	}
+	var ok bool
+	if f.address, ok = f.leaderAddress(); !ok {
+		f.set.Logger.Error("the leader does not advertise the inter-broker listener", "leader", f.leader, "listener", f.set.Config.InterBrokerListener)
+		f.restart(now)
+		return
+	}
+	f.inFlight, f.nudged = true, false
+	f.client.Call(f.address, req, f.set.Config.ReplicaSocketTimeout, f.onResponse)
+}
+
+// wakeRested marks the partitions whose pause is over, and sets the timer for the next.
+func (f *fetcher) wakeRested(now env.Instant) {
+	var next env.Instant
+	f.resting = slices.DeleteFunc(f.resting, func(e *fetchEntry) bool {
+		if e.pause.until <= now {
+			f.mark(e)
+			return true
+		}
+		if next == 0 || e.pause.until < next {
+			next = e.pause.until
+		}
+		return false
+	})
+	if len(f.resting) > 0 {
+		f.timer.Reset(next.Sub(now))
+	}
+}
+
+func (f *fetcher) leaderAddress() (string, bool) {
+	b := f.set.image.Load().Broker(f.leader)
+	if b == nil {
+		return "", false
+	}
+	e, ok := b.Endpoint(f.set.Config.InterBrokerListener)
+	return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))), ok
+}
+
+// restart gives up the session. The next request names every partition.
+func (f *fetcher) restart(now env.Instant) {
+	f.dropSession()
+	f.pause.extend(now, f.set.Config.ReplicaFetchBackoff)
+	f.timer.Reset(f.pause.wait)
+}
+
+func (f *fetcher) dropSession() {
+	f.sessionID, f.sessionEpoch = 0, 0
+	for _, e := range f.order {
+		e.inSession = false
+		f.mark(e)
+	}
+}
+
+func (f *fetcher) onResponse(r kmsg.Response, err error) {
+	var out env.Effects
+	f.mu.Lock()
+	f.inFlight = false
+	now := f.set.Env.Now()
+	if resp, _ := r.(*kmsg.FetchResponse); err != nil || resp.ErrorCode != 0 {
+		f.restart(now)
+	} else {
+		f.pause = backoff{}
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				if e := f.entries[meta.PartitionID{Topic: t.TopicID, Index: t.Partitions[i].Partition}]; e != nil && e.inSession {
+					f.onPartition(e, &t.Partitions[i], now, &out)
+				}
+			}
+		}
+		if f.sessionID, f.sessionEpoch = resp.SessionID, wire.NextSessionEpoch(f.sessionEpoch); f.sessionID == 0 {
+			f.dropSession()
+		}
+		f.fetch()
+	}
+	f.mu.Unlock()
+	out.Run(f.set.Env)
+}
+
+func (f *fetcher) onPartition(e *fetchEntry, answer *kmsg.FetchResponseTopicPartition, now env.Instant, out *env.Effects) {
+	f.mark(e)
+	batches, err := checkBatches(answer.RecordBatches)
+	if err != nil {
+		e.partition.logger().Error("the leader sent a damaged batch; check its log with 'kbench dump-log --verify'",
+			"leader", f.leader, "offset", e.sent.end, "error", err)
+	}
+	if err == nil && e.partition.onFetched(f, e.sent, answer, batches, out) {
+		e.pause = backoff{}
+	} else {
+		e.pause.extend(now, f.set.Config.ReplicaFetchBackoff)
+	}
+}
+
+// checkBatches returns the whole batches at the start of data, if they are intact.
+func checkBatches(data []byte) ([]byte, error) {
+	for rest := data; ; {
+		b, next, err := record.Next(rest)
+		if errors.Is(err, record.ErrPartial) {
+			return data[:len(data)-len(rest)], nil
+		}
+		if err == nil {
+			err = b.CheckCRC()
+		}
+		if err != nil {
+			return nil, err
+		}
+		rest = next
+	}
+}

@@ -1,0 +1,176 @@
+// Package cluster is a whole Kafka-compatible node, broker and controller, as a
+// passive core. Package broker drives it with real sockets and the simulator
+// with a seed; to run a broker, use package broker.
+//
+// A Node starts no goroutine, never waits, reads no clock and draws no global
+// randomness. Its methods may be called from any goroutine.
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/kbench/kbench/cluster/internal/api"
+	"github.com/kbench/kbench/cluster/internal/controller"
+	"github.com/kbench/kbench/cluster/internal/folder"
+	"github.com/kbench/kbench/cluster/internal/group"
+	"github.com/kbench/kbench/cluster/internal/member"
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/quorum"
+	"github.com/kbench/kbench/cluster/internal/replica"
+	"github.com/kbench/kbench/engine"
+	"github.com/kbench/kbench/engine/vfs"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/internal/rules"
+)
+
+// Options is what a driver gives a node.
+type Options struct {
+	Env    env.Env
+	FS     vfs.FS
+	Config *config.Server
+	Logger *slog.Logger
+
+	// Cache, MaxOpenFiles and SyncEveryBytes are as in engine.StoreOptions.
+	Cache          engine.Cache
+	MaxOpenFiles   int
+	SyncEveryBytes int64
+
+	// Rules and Observer are for the simulator.
+	Rules    rules.Rules
+	Observer observe.Observer
+
+	// OnReady is called once: on a broker when a produce would succeed, and on a
+	// node that is only a controller when it knows the active one.
+	OnReady func()
+	// OnFatal says that the node cannot go on. The driver ends it.
+	OnFatal func(error)
+}
+
+// A Node is a broker, a controller, or both.
+type Node struct {
+	opts       Options
+	server     api.Server
+	quorum     *quorum.Quorum
+	cleanEpoch meta.BrokerEpoch // how the folder was found
+	ready      atomic.Bool
+	stopped    atomic.Bool
+}
+
+// Open locks the data folder and starts the node.
+func Open(o Options) (*Node, error) {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	n := &Node{opts: o, server: api.Server{Env: o.Env, Config: o.Config, Logger: o.Logger}}
+	var err error
+	if n.server.Folder, err = folder.Open(o.FS, o.Config.LogDirs[0], o.Config.NodeID, o.Env.Random); err != nil {
+		return nil, err
+	}
+	n.cleanEpoch = n.server.Folder.Identity().CleanEpoch
+	if o.Config.IsController {
+		err = n.openController()
+	}
+	if err == nil && o.Config.IsBroker {
+		if err = n.openBroker(); err != nil && n.quorum != nil {
+			n.quorum.Close(func() {})
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.server.Folder.Close(n.cleanEpoch))
+	}
+	if n.quorum != nil {
+		n.quorum.Start()
+	} else {
+		n.server.Member.Follow(n.newLink(), o.Observer)
+	}
+	if o.Config.IsBroker {
+		n.server.Member.Beat()
+	}
+	return n, nil
+}
+
+func (n *Node) openController() (err error) {
+	o := n.opts
+	n.quorum, err = quorum.Open(quorum.Options{
+		Env: o.Env, FS: o.FS, Dir: filepath.Join(cmp.Or(o.Config.MetadataLogDir, o.Config.LogDirs[0]), folder.QuorumName),
+		Config: o.Config, Logger: o.Logger, Observer: o.Observer, OnChange: n.onQuorumChange, OnFatal: o.OnFatal,
+	})
+	if err == nil {
+		n.server.LocalController = controller.New(controller.Options{Env: o.Env, Config: o.Config, Logger: o.Logger, Rules: o.Rules, Quorum: n.quorum})
+	}
+	return err
+}
+
+func (n *Node) onQuorumChange() {
+	status := n.quorum.Status()
+	if n.server.Member != nil {
+		n.server.Member.OnImage(status.Image)
+	} else if status.Active || status.LeaderAddress != "" {
+		n.onReady()
+	}
+	n.server.LocalController.QuorumChanged()
+}
+
+func (n *Node) onReady() {
+	if !n.ready.Swap(true) {
+		n.opts.OnReady()
+	}
+}
+
+// newLink returns a connection of its own to the controller, so that heartbeats
+// never queue behind other requests.
+func (n *Node) newLink() *member.Link {
+	return member.NewLink(n.opts.Env, n.opts.Config, n.server.LocalController, n.opts.Config.ControllerRequestTimeout)
+}
+
+func (n *Node) openBroker() (err error) {
+	o, s := n.opts, &n.server
+	s.Controller = n.newLink()
+	store := engine.NewStore(engine.StoreOptions{FS: o.FS, MaxOpenFiles: o.MaxOpenFiles, SyncEveryBytes: o.SyncEveryBytes, Cache: o.Cache, Rules: o.Rules})
+	complete := false
+	s.Replicas, complete, err = replica.New(replica.Options{
+		Env: o.Env, Config: o.Config, Logger: o.Logger, Rules: o.Rules, Observer: o.Observer,
+		Store: store, Folder: s.Folder, Controller: n.newLink(),
+		OnLeadership: n.onLeadership, OnHealthChange: func() { s.Member.Beat() },
+	})
+	if err != nil {
+		return err
+	}
+	if !complete {
+		n.cleanEpoch = 0
+	}
+	s.Groups = group.New(offsetsLog{o.Env, o.Config, s.Replicas}.groupOptions(o.Logger))
+	s.Member = member.New(member.Options{
+		Env: o.Env, Config: o.Config, Logger: o.Logger, Folder: s.Folder, Replicas: s.Replicas, Controller: n.newLink(),
+		CleanEpoch: n.cleanEpoch, OnReady: n.onReady, OnTopicDeleted: s.Groups.TopicDeleted, OnFatal: o.OnFatal,
+	})
+	return nil
+}
+
+func (n *Node) onLeadership(l replica.Leadership) {
+	if l.Leads {
+		n.server.Groups.Elected(l.Partition, l.Partitions, l.Epoch)
+	} else {
+		n.server.Groups.Resigned(l.Partition, l.Epoch)
+	}
+}
+
+// Accept returns the handler of a connection that arrived on the named listener.
+// A broker that is not ready resets it: its answers would only mislead.
+func (n *Node) Accept(listener string, conn env.Conn) env.Handler {
+	isController := n.quorum != nil && listener == n.opts.Config.ControllerListener
+	if n.stopped.Load() || !isController && (n.server.Member == nil || !n.ready.Load()) {
+		conn.Abort()
+		return refused{}
+	}
+	return n.server.Accept(listener, conn)
+}
+
+type refused struct{}
+
+func (refused) OnFrames([][]byte, env.Lease) {}
+func (refused) OnClose(error)                {}
