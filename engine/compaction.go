@@ -73,7 +73,6 @@ func (l *Log) planCompaction(nowMs int64) task {
 	folder, cache, number, generation := l.folder, l.store.cache, l.compaction.Passes, l.folder.current()
 	t := &compactionTask{inputs: slices.Clone(inputs), pass: compact.Pass{
 		CleanEnd:           l.compaction.CleanEnd,
-		LastBatchEnds:      map[int64]record.Offset{},
 		NowMs:              nowMs,
 		HorizonMs:          max(after(nowMs, l.cfg.DeleteRetentionMs), 1),
 		SegmentBytes:       l.cfg.SegmentBytes,
@@ -85,12 +84,25 @@ func (l *Log) planCompaction(nowMs int64) task {
 	for _, s := range inputs {
 		t.pass.Segments = append(t.pass.Segments, s.View())
 	}
-	for _, p := range l.producers.Sorted() {
-		last, _ := p.Last()
-		t.pass.LastBatchEnds[p.ID] = last.End
+	end := l.segments[len(inputs)].Base
+	if t.pass.LastBatchEnds, t.err = l.lastBatchEnds(end, nowMs); t.err == nil {
+		t.pass.Aborted, t.err = l.aborted(inputs[0].Base, end)
 	}
-	t.pass.Aborted, t.err = l.aborted(inputs[0].Base, inputs[len(inputs)-1].End)
 	return t
+}
+
+// lastBatchEnds returns where each active producer's last batch below end ends.
+// A later batch cannot stand in for that one, since it may yet be truncated.
+func (l *Log) lastBatchEnds(end record.Offset, nowMs int64) (map[int64]record.Offset, error) {
+	then, err := l.producersAt(end, end, nowMs, nil)
+	ends := map[int64]record.Offset{}
+	for _, p := range then.Sorted() {
+		if l.producers.Has(p.ID) {
+			last, _ := p.Last()
+			ends[p.ID] = last.End
+		}
+	}
+	return ends, err
 }
 
 func (t *compactionTask) run() error {

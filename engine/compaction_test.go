@@ -103,6 +103,17 @@ func TestCompactionRespectsTransactions(t *testing.T) {
 	}
 }
 
+func TestCompactionKeepsAProducersLastCommittedBatch(t *testing.T) {
+	f := newFixture(t, Config{Compact: true})
+	f.append(sequenced(0, 0, "a=1"))
+	f.put("a=2")
+	f.ok(f.roll())
+	f.append(sequenced(0, 1, "b=uncommitted"))
+	f.compact(2)
+	f.ok(f.TruncateTo(f.nowMs, 2))
+	f.expect("0:empty 1:a=2")
+}
+
 func TestOneCompactionAtATime(t *testing.T) {
 	f := newFixture(t, Config{Compact: true})
 	other := *f

@@ -259,8 +259,10 @@ func (w *world) check(m *model, highWatermark record.Offset) error {
 
 // finish checks that a clean stop leaves nothing to recover, open or over.
 func (w *world) finish() {
-	err := w.Close()
-	w.require(err)
+	for w.syncFailed {
+		w.restart()
+	}
+	w.require(w.Close())
 	w.runAbandoned(w.Log, w.planned, w.ran)
 	if open := w.mem.Counts().OpenFiles; open != 0 {
 		w.require(fmt.Errorf("%d files are still open", open))
@@ -268,10 +270,11 @@ func (w *world) finish() {
 	if bytes, logs := w.store.pastMarkBytes.Load(), w.store.pastMarkLogs.Load(); bytes != 0 || logs != 0 || w.store.compacting.Load() {
 		w.require(fmt.Errorf("the store still counts %d bytes of %d logs, or a compaction", bytes, logs))
 	}
-	w.mem.PowerLoss()
 	w.require(w.open())
-	w.require(w.check(&w.model, w.highWatermark))
 	if w.recovery != (Recovery{}) || len(w.names(".cleaned")) > 0 || len(w.names(".log")) > len(w.segments) {
 		w.require(fmt.Errorf("after a clean stop: %s, with files %v", w.recovery, w.names("")))
 	}
+	w.mem.PowerLoss()
+	w.require(w.open())
+	w.require(w.check(&w.model, w.highWatermark))
 }

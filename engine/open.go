@@ -30,7 +30,7 @@ func (r Recovery) String() string {
 		parts = append(parts, fmt.Sprintf("checked %d bytes past the synced mark", r.CheckedBytes))
 	}
 	if r.DroppedBytes > 0 {
-		parts = append(parts, fmt.Sprintf("dropped %d unsynced bytes from offset %d on", r.DroppedBytes, r.DroppedFrom))
+		parts = append(parts, fmt.Sprintf("dropped %d bytes from offset %d on, left by unsynced writes or an unfinished truncation", r.DroppedBytes, r.DroppedFrom))
 	}
 	if r.Rebuilt {
 		parts = append(parts, "rebuilt an index or a snapshot")

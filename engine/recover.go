@@ -244,7 +244,9 @@ func (o *opener) doomRest() error {
 		}
 		o.recovery.DroppedBytes += size - s.Size
 	}
-	o.recovery.DroppedFrom = o.End()
+	if o.recovery.DroppedBytes > 0 {
+		o.recovery.DroppedFrom = o.End()
+	}
 	o.mark.doomed = append(o.mark.doomed, rest[1:]...)
 	return nil
 }

@@ -31,7 +31,8 @@ type Pass struct {
 	CleanEnd record.Offset
 	// Aborted holds the aborted transactions that overlap Segments.
 	Aborted []producers.Transaction
-	// LastBatchEnds has, for each active producer, where its last batch ends.
+	// LastBatchEnds has, for each active producer, where the last of its batches
+	// in Segments ends.
 	LastBatchEnds map[int64]record.Offset
 
 	NowMs int64

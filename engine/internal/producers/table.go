@@ -30,6 +30,9 @@ type Table struct {
 // Len returns the number of producers.
 func (t *Table) Len() int { return len(t.byID) }
 
+// Has reports whether a producer is known.
+func (t *Table) Has(id int64) bool { return t.byID[id] != nil }
+
 // Sorted returns the producers in order of id.
 func (t *Table) Sorted() []*Producer {
 	return slices.SortedFunc(maps.Values(t.byID), func(a, b *Producer) int { return cmp.Compare(a.ID, b.ID) })
