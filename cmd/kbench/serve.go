@@ -1,5 +1,150 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
 
-func brokerCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/kbench/kbench/cluster/broker"
+	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/cmd/kbench/internal/local"
+	"github.com/kbench/kbench/internal/config"
+)
+
+func brokerCommands() []*cobra.Command { return []*cobra.Command{serveCommand()} }
+
+type serveFlags struct {
+	listen, dataDir string
+	overrides       []string
+	brokers         int
+	untilEOF        bool
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve [server.properties]",
+		Short: "Run a broker, or a local cluster",
+		Long: "Run a broker. With no arguments it listens on 127.0.0.1:9092 and keeps its data in ./kbench-data.\n" +
+			"It prints 'kbench ready on HOST:PORT' once a produce would succeed, and stops cleanly on Ctrl-C or SIGTERM.",
+		Example: "  kbench serve\n  kbench serve --brokers 3\n  kbench serve server.properties --override num.partitions=6",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return f.run(cmd, args) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "", "`HOST:PORT` for clients; port 0 picks a free one (default 127.0.0.1:9092)")
+	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` for the data (default ./kbench-data)")
+	flags.StringArrayVar(&f.overrides, "override", nil, "a `key=value` that beats the file's; may be repeated")
+	flags.IntVar(&f.brokers, "brokers", 1, "run a local cluster of this many broker processes, on consecutive ports")
+	flags.BoolVar(&f.untilEOF, local.UntilEOFFlag, false, "stop when standard input ends")
+	flags.Lookup(local.UntilEOFFlag).Hidden = true
+	return cmd
+}
+
+func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
+	props, err := f.properties(args)
+	if err != nil {
+		return cli.Usage(err)
+	}
+	ready := func(addresses ...string) {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s%s\n", local.ReadyPrefix, strings.Join(addresses, ","))
+	}
+	ctx, cancel := context.WithCancel(cmd.Context())
+	defer cancel()
+	if f.untilEOF {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin) // any end of the input will do
+			cancel()
+		}()
+	}
+	if f.brokers != 1 {
+		plan, err := local.NewPlan(props, f.brokers)
+		if err != nil {
+			return cli.Usage(err)
+		}
+		return plan.Run(ctx, cmd.ErrOrStderr(), ready)
+	}
+
+	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	b, err := broker.Start(ctx, broker.Config{Properties: props, Logger: logger})
+	switch {
+	case errors.Is(err, broker.ErrConfig):
+		return cli.Usage(err)
+	case errors.Is(err, context.Canceled):
+		return nil
+	case err != nil:
+		return err
+	}
+	ready(b.Addr())
+	select {
+	case <-ctx.Done():
+	case <-b.Failed():
+	}
+	return b.Close()
+}
+
+// properties merges the file, the overrides and the flags, in that order.
+func (f *serveFlags) properties(args []string) (props map[string]string, err error) {
+	props = map[string]string{}
+	if len(args) == 1 {
+		if props, err = config.ReadProperties(args[0]); err != nil {
+			return nil, err
+		}
+	}
+	for _, override := range f.overrides {
+		key, value, ok := strings.Cut(override, "=")
+		if !ok {
+			return nil, fmt.Errorf("--override %q: want key=value", override)
+		}
+		props[strings.TrimSpace(key)] = value
+	}
+	if strings.Contains(f.dataDir, ",") {
+		return nil, fmt.Errorf("--data-dir %q: a comma separates folders in log.dirs, so a path cannot hold one", f.dataDir)
+	}
+	if f.dataDir != "" {
+		props["log.dirs"] = f.dataDir
+	}
+	if f.listen != "" {
+		err = setClientListener(props, f.listen)
+	}
+	return props, err
+}
+
+// setClientListener moves the first listener that is not the controller's, and
+// drops the address that was advertised for it.
+func setClientListener(props map[string]string, address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return fmt.Errorf("--listen %q: want HOST:PORT", address)
+	}
+	cfg, _, err := config.ParseServer(props)
+	if err != nil {
+		return err
+	}
+	if len(cfg.Advertised) == 0 {
+		return errors.New("--listen: this node is only a controller, and has no listener for clients")
+	}
+	moved := cfg.Advertised[0].Name
+	var listeners, advertised []string
+	for _, l := range cfg.Listeners {
+		if l.Name == moved {
+			listeners = append(listeners, l.Name+"://"+address)
+		} else {
+			listeners = append(listeners, l.Name+"://"+l.Address())
+		}
+	}
+	for _, l := range cfg.Advertised[1:] {
+		advertised = append(advertised, l.Name+"://"+l.Address())
+	}
+	props["listeners"] = strings.Join(listeners, ",")
+	if props["advertised.listeners"] = strings.Join(advertised, ","); advertised == nil {
+		delete(props, "advertised.listeners")
+	}
+	return nil
+}
