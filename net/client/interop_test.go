@@ -9,9 +9,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kbench/kbench/perf/peers"
@@ -98,42 +96,10 @@ func TestRealTransactionsAreHidden(t *testing.T) {
 	equal(t, "once committed", values(take(t, c, 1)), []string{"open"})
 }
 
-func TestFailoverOfAKafkaCluster(t *testing.T) {
-	cluster, err := kafka.Start(t.Context(), peers.Config{Nodes: 3, Dir: t.TempDir(), Overrides: map[string]string{
-		"group.initial.rebalance.delay.ms": "0", "offsets.topic.num.partitions": "1",
-	}})
+// startCluster starts three nodes, with ids from 1. Here stop is kill -9.
+func startCluster(t *testing.T, props map[string]string) (addresses []string, stop func(id int32)) {
+	cluster, err := kafka.Start(t.Context(), peers.Config{Nodes: 3, Dir: t.TempDir(), Overrides: props})
 	check(t, err)
-	defer cluster.Close()
-	bootstrap, topic := "bootstrap.servers="+cluster.Bootstrap(), "failover"
-	adm := kadm.NewClient(franz(t, kgo.SeedBrokers(cluster.Addrs()...)))
-	_, err = adm.CreateTopic(bounded(t), 1, 3, map[string]*string{"min.insync.replicas": new("2")}, topic)
-	check(t, err)
-
-	p, reader := newProducer(t, bootstrap, "batch.size=200"), member(t, topic, bootstrap, newGroup())
-	sendNumbers(t, p, topic, 0, 100)
-	seenByAll(t, 100, reader)
-	topics, err := adm.ListTopics(bounded(t), topic)
-	check(t, err)
-	const total = 20_000
-	var got results
-	for n, ctx := 100, bounded(t); n < total; n++ {
-		check(t, p.Send(ctx, numbered(topic, n), got.add))
-	}
-	cluster.Nodes[topics[topic].Partitions[0].Leader-1].Kill()
-	killed := time.Now()
-	check(t, p.Flush(bounded(t)))
-	t.Logf("all was acknowledged %v after the kill", time.Since(killed))
-	for _, r := range got.all() {
-		check(t, r.Err)
-		equal(t, "offset", r.Offset, r.Token)
-	}
-	seenByAll(t, total, reader)
-	seen, err := reader.state()
-	check(t, err)
-	equal(t, "records", seen, numbers(0, total))
-	check(t, reader.Commit(bounded(t)))
-	t.Logf("all was read and committed %v after the kill", time.Since(killed))
-	if p.Stats().Retries == 0 {
-		t.Error("the kill hit no request")
-	}
+	t.Cleanup(func() { check(t, cluster.Close()) })
+	return cluster.Addrs(), func(id int32) { cluster.Nodes[id-1].Kill() }
 }

@@ -4,6 +4,13 @@ package client_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"strings"
+	"sync"
+	"testing"
 
 	"github.com/kbench/kbench/cluster/broker"
 )
@@ -17,4 +24,41 @@ func startBroker(dir string, props map[string]string) (address string, stop func
 		return "", nil, err
 	}
 	return b.Addr(), b.Close, nil
+}
+
+// startCluster starts three nodes, with ids from 1. Here stop is a clean one.
+func startCluster(t *testing.T, props map[string]string) (addresses []string, stop func(id int32)) {
+	var controllers, voters [3]string
+	for i := range voters {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		check(t, err)
+		controllers[i] = l.Addr().String()
+		voters[i] = fmt.Sprintf("%d@%s", i+1, controllers[i])
+		check(t, l.Close())
+	}
+	var nodes [3]*broker.Broker
+	var failures [3]error
+	var wg sync.WaitGroup
+	ctx := bounded(t)
+	for i := range nodes {
+		own := properties(fmt.Sprintf("node.id=%d listeners=PLAINTEXT://127.0.0.1:0,CONTROLLER://%s", i+1, controllers[i]),
+			"controller.listener.names=CONTROLLER controller.quorum.voters="+strings.Join(voters[:], ","))
+		own["log.dirs"] = t.TempDir()
+		maps.Copy(own, props)
+		wg.Go(func() { nodes[i], failures[i] = broker.Start(ctx, broker.Config{Properties: own}) })
+	}
+	wg.Wait()
+	t.Cleanup(func() {
+		for _, node := range nodes {
+			if node != nil {
+				wg.Go(func() { node.Close() })
+			}
+		}
+		wg.Wait()
+	})
+	check(t, errors.Join(failures[:]...))
+	for _, node := range nodes {
+		addresses = append(addresses, node.Addr())
+	}
+	return addresses, func(id int32) { check(t, nodes[id-1].Close()) }
 }

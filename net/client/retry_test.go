@@ -182,8 +182,8 @@ func TestIdempotenceUnderRandomFaults(t *testing.T) {
 		got := sendNumbers(t, p, topic, 0, 1200)
 		log := stored(t, topic)
 		for i := 1; i < len(log); i++ {
-			if before, _ := strconv.Atoi(log[i-1]); !slices.Contains(numbers(before+1, 1200), log[i]) {
-				t.Fatalf("%q: %s follows %d", words, log[i], before)
+			if must(strconv.Atoi(log[i-1])) >= must(strconv.Atoi(log[i])) {
+				t.Fatalf("%q: %s follows %s", words, log[i], log[i-1])
 			}
 		}
 		for n, outcome := range outcomes(got) {
