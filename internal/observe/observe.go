@@ -14,10 +14,10 @@ type Observer interface {
 	// controller of the given term.
 	ControllerActive(term uint64, active bool)
 
-	// LogOpened gives every batch that the log holds after recovery.
-	LogOpened(p PartitionID, logStart, logEnd int64, batches []byte)
-	// LogAppended gives whole batches just written, with their final offsets.
-	LogAppended(p PartitionID, batches []byte)
+	// LogOpened offers every batch that the log holds after recovery.
+	LogOpened(p PartitionID, logStart, logEnd int64, batches ReadBack)
+	// LogAppended offers whole batches just written, with their final offsets.
+	LogAppended(p PartitionID, batches ReadBack)
 	// LogTruncated reports that the records from logEnd on are gone.
 	LogTruncated(p PartitionID, logEnd int64)
 	// LogReset reports that the log was emptied and goes on from logStart.
@@ -32,6 +32,11 @@ type Observer interface {
 	// role, marks or ISR. It may repeat the previous state.
 	ReplicaChanged(p PartitionID, r Replica)
 }
+
+// A ReadBack reads batches from a log, so that an observer sees what is stored.
+// It is valid only during the call that offers it, and panics if the disk fails:
+// a driver that injects faults holds them off meanwhile.
+type ReadBack func() []byte
 
 // A PartitionID names a partition. A topic that is deleted and created again
 // has another TopicID.

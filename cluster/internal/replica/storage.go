@@ -64,13 +64,13 @@ func (p *Partition) open(checkpoint record.Offset, out *env.Effects) {
 	p.log, p.fault = log, nil
 	p.highWatermark = min(max(checkpoint, log.Start()), log.End())
 	if s.Observer != nil {
-		s.Observer.LogOpened(p.observedID(), int64(log.Start()), int64(log.End()), p.observedBatches(log.Start()))
+		s.Observer.LogOpened(p.observedID(), int64(log.Start()), int64(log.End()), func() []byte { return p.observedBatches(log.Start()) })
 	}
 }
 
 func (p *Partition) reportAppended(from record.Offset) {
 	if p.set.Observer != nil {
-		p.set.Observer.LogAppended(p.observedID(), p.observedBatches(from))
+		p.set.Observer.LogAppended(p.observedID(), func() []byte { return p.observedBatches(from) })
 	}
 }
 

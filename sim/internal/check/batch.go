@@ -54,7 +54,7 @@ func (c *Checker) addWritten(r *replica, b record.Batch) {
 	p := r.partition
 	c.eachRecord(p, r.node, b, func(rec *record.Record) {
 		e := &entry{
-			position: position{r.end(), int32(b.LeaderEpoch())}, partition: p,
+			position: position{r.end(), int32(b.LeaderEpoch())}, partition: p, writtenAt: c.opts.Now(),
 			sum: contentSum(rec.Key, rec.Value, rec.Headers), size: int64(b.Size() / int(b.Count())), tombstone: rec.Value == nil,
 		}
 		if int64(rec.Offset) != e.offset {

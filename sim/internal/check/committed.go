@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kbench/kbench/internal/observe"
 )
@@ -20,6 +21,7 @@ type entry struct {
 	tombstone bool
 	send      *Send // nil in the offsets topic
 	partition *partition
+	writtenAt time.Duration
 
 	committed   bool  // in any era
 	committedIn int32 // the leader epoch in which it last became so

@@ -42,7 +42,7 @@ func newFixture(t *testing.T, profile Profile) *fixture {
 	}
 	f.apply(func(*observe.Partition) {})
 	for _, n := range f.nodes[1:] {
-		n.LogOpened(orders, 0, 0, nil)
+		n.LogOpened(orders, 0, 0, func() []byte { return nil })
 	}
 	f.lead(1, 0)
 	f.first = []*Send{f.send(), f.send()}
@@ -101,7 +101,7 @@ func (f *fixture) batch(offset int64, epoch int32, key, value []byte) record.Bat
 
 func (f *fixture) add(node int32, b record.Batch) {
 	f.logs[node] = append(f.logs[node], b)
-	f.nodes[node].LogAppended(orders, b)
+	f.nodes[node].LogAppended(orders, func() []byte { return b })
 }
 
 // write appends each send as a batch of its own, in the newest epoch.
@@ -150,7 +150,7 @@ func (f *fixture) restart(node int32, records int64, change func(*observe.Partit
 	f.Started(node, func() bool { return true })
 	f.apply(change)
 	f.logs[node] = f.logs[node][:records]
-	f.nodes[node].LogOpened(orders, 0, records, slices.Concat(f.logs[node]...))
+	f.nodes[node].LogOpened(orders, 0, records, func() []byte { return slices.Concat(f.logs[node]...) })
 }
 
 // commitWithout3 takes broker 3 out of the ISR and commits offset 2.

@@ -13,11 +13,6 @@ type report struct {
 	leaderEpoch int32
 	brokerEpoch int64
 	offset      int64
-	// behindSince is when the follower was last known to have everything.
-	behindSince time.Duration
-	// endThen was the leader's log end at the time of the previous fetch.
-	endThen   int64
-	fetchedAt time.Duration
 }
 
 // FetchReceived keeps a follower's claim, if its log matches the leader's.
@@ -33,20 +28,14 @@ func (n *Node) FetchReceived(id observe.PartitionID, f observe.FollowerFetch) {
 	if r.reports == nil {
 		r.reports = make([]report, len(c.nodes))
 	}
-	rep, now := &r.reports[f.Broker], c.opts.Now()
+	rep := &r.reports[f.Broker]
 	switch {
 	case rep.made && f.LeaderEpoch < rep.leaderEpoch:
 		return
 	case !rep.made || f.LeaderEpoch > rep.leaderEpoch:
 		*rep = report{made: true, leaderEpoch: f.LeaderEpoch}
 	}
-	if f.Offset == r.end() {
-		rep.behindSince = now
-	} else if f.Offset >= rep.endThen {
-		rep.behindSince = max(rep.behindSince, rep.fetchedAt)
-	}
 	rep.offset, rep.brokerEpoch = max(rep.offset, f.Offset), max(rep.brokerEpoch, f.BrokerEpoch)
-	rep.endThen, rep.fetchedAt = r.end(), now
 }
 
 // proven returns what a follower has reported in the leader's present epoch.
@@ -117,7 +106,10 @@ func (c *Checker) checkLeader(r *replica, old observe.Replica) {
 	if old.Leads && s.HighWatermark < old.HighWatermark {
 		c.Fail("H4", "%v: the high watermark of leader %d falls from %d to %d", p, r.node, old.HighWatermark, s.HighWatermark)
 	}
-	if s.HighWatermark > in.end() || sameTerm && s.HighWatermark > old.HighWatermark {
+	// A new leader may bring a high watermark from before an election that cut
+	// the committed log. Those records were committed once, and are so again.
+	inherited := !sameTerm && (s.HighWatermark == 0 || r.log[s.HighWatermark-1].committed)
+	if !inherited && (!sameTerm || s.HighWatermark > old.HighWatermark) {
 		c.checkAdvance(r)
 	}
 	if common := min(s.HighWatermark, in.end()); common > s.LogStart && r.log[common-1] != in.log[common-1] {
@@ -199,12 +191,10 @@ func (c *Checker) CheckLag() {
 		}
 		for _, node := range r.state.ISR {
 			rep, _ := r.proven(node)
-			if node == r.node || r.end() == 0 {
+			if node == r.node || rep.offset >= r.end() {
 				continue
 			}
-			if rep.offset == r.end() {
-				r.reports[node].behindSince = now
-			} else if behind := now - max(rep.behindSince, r.quietSince, c.nodes[r.node].busySince); behind > 3*c.opts.ReplicaLag {
+			if behind := now - max(r.log[rep.offset].writtenAt, r.quietSince, c.nodes[r.node].busySince); behind > 3*c.opts.ReplicaLag {
 				c.Fail("I4", "%v: leader %d keeps broker %d in the ISR, though it has been behind for %v", p, r.node, node, behind.Round(time.Millisecond))
 			}
 		}

@@ -104,7 +104,7 @@ func (c *Checker) checkStart(r *replica, start int64) {
 }
 
 // LogOpened checks what recovery found against what had to survive.
-func (n *Node) LogOpened(id observe.PartitionID, logStart, logEnd int64, batches []byte) {
+func (n *Node) LogOpened(id observe.PartitionID, logStart, logEnd int64, batches observe.ReadBack) {
 	if n.deaf() {
 		return
 	}
@@ -114,7 +114,7 @@ func (n *Node) LogOpened(id observe.PartitionID, logStart, logEnd int64, batches
 	c.checkUncleanRestart(r)
 	before, kept, durable := append([]*entry(nil), r.log...), r.kept, r.durable
 	c.restartAt(r, logStart)
-	c.addBatches(r, batches, true)
+	c.addBatches(r, batches(), true)
 	if c.violation != nil {
 		return
 	}
@@ -136,10 +136,10 @@ func (n *Node) LogOpened(id observe.PartitionID, logStart, logEnd int64, batches
 }
 
 // LogAppended is L1 and A0.
-func (n *Node) LogAppended(id observe.PartitionID, batches []byte) {
+func (n *Node) LogAppended(id observe.PartitionID, batches observe.ReadBack) {
 	if !n.deaf() {
 		r := n.checker.partition(id).replicas[n.id]
-		n.checker.addBatches(r, batches, false)
+		n.checker.addBatches(r, batches(), false)
 		r.kept = r.end()
 	}
 }

@@ -88,7 +88,9 @@ func (d *drawing) drawFaults(allowed []Family) {
 		d.Steps = append(d.Steps, s)
 	}
 	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: r.Between(0, 2*gap).Round(ms)})
-	if r.OneIn(5) && (slices.Contains(allowed, Kill) || slices.Contains(allowed, Partition)) {
+	// A throttle may keep a follower from catching up for as long as the load lasts.
+	throttled := slices.ContainsFunc(d.Steps, func(s scenario.Step) bool { return s.Verb == scenario.Throttle })
+	if r.OneIn(5) && !throttled && (slices.Contains(allowed, Kill) || slices.Contains(allowed, Partition)) {
 		verb := scenario.Kill
 		if !slices.Contains(allowed, Kill) || slices.Contains(allowed, Partition) && r.OneIn(2) {
 			verb = scenario.Isolate

@@ -12,12 +12,13 @@ var errCrashed = errors.New("the process has crashed")
 
 // A Disk is a host's file system and what is wrong with it.
 type Disk struct {
-	host     *Host
-	mem      *vfs.Mem
-	random   Stream
-	slowness time.Duration
-	full     bool
-	failing  bool
+	host       *Host
+	mem        *vfs.Mem
+	random     Stream
+	slowness   time.Duration
+	full       bool
+	failing    bool
+	inspecting bool
 
 	// The process dies in the change to the disk that takes fuse to zero.
 	fuse      int
@@ -64,7 +65,17 @@ func (d *Disk) CrashAfter(n int, powerLoss bool) {
 // Crashed reports whether the crash that was last asked for has happened.
 func (d *Disk) Crashed() bool { return d.crashed }
 
+// Inspect runs read with no fault in force.
+func (d *Disk) Inspect(read func() []byte) []byte {
+	d.inspecting = true
+	defer func() { d.inspecting = false }()
+	return read()
+}
+
 func (d *Disk) before(op vfs.Op, _ string) error {
+	if d.inspecting {
+		return nil
+	}
 	p := d.host.process
 	if p != nil && p.dead {
 		return errCrashed

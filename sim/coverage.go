@@ -1,0 +1,54 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/plan"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+// A campaign this large reaches the rarest event many times over, so if one is
+// missing the search has gone blind, and its passing means little.
+const (
+	seedsToReachAll  = 300
+	seedsToReachLoss = 10
+)
+
+// neverInside lists what the inside profile rules out.
+var neverInside = []check.Kind{check.Lost, check.ReadThenLost, check.UncleanElections, check.CommittedCut, check.TruncationsDetected}
+
+// tooRare lists what takes more seeds than that to be sure of.
+var tooRare = []check.Kind{check.ReadThenLost, check.Reordered, check.Skipped, check.TruncationsDetected, check.TopicDeletions}
+
+// unreached returns the events and faults that the campaign should have had and
+// did not.
+func (c *Campaign) unreached(r *Report) (missing []string) {
+	if c.scripted != nil {
+		return nil
+	}
+	if c.plan.Profile == check.Witness && r.Seeds >= seedsToReachLoss && r.Counts[string(check.Lost)] == 0 {
+		return []string{string(check.Lost)}
+	}
+	// Options that narrow the search may put any event out of reach.
+	if r.Seeds < seedsToReachAll || len(c.plan.Faults) > 0 || c.plan.Brokers > 0 || len(c.opts.Set) > 0 || len(c.opts.DisabledRules) > 0 {
+		return nil
+	}
+	for _, kind := range check.Kinds {
+		excused := c.plan.Profile == check.Inside && slices.Contains(neverInside, kind) || r.Seeds < 10*seedsToReachAll && slices.Contains(tooRare, kind)
+		if r.Counts[string(kind)] == 0 && !excused {
+			missing = append(missing, string(kind))
+		}
+	}
+	var verbs []scenario.Verb
+	for _, family := range plan.Families {
+		verbs = append(verbs, family.Verbs()...)
+	}
+	slices.Sort(verbs)
+	for _, verb := range slices.Compact(verbs) {
+		if r.Faults[string(verb)] == 0 {
+			missing = append(missing, string(verb))
+		}
+	}
+	return missing
+}

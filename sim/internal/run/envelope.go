@@ -1,0 +1,58 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+// An envelope keeps what is needed to say how much damage the cluster has
+// promised to survive.
+type envelope struct {
+	syncsEveryWrite bool
+	wipedVoters     []*node
+}
+
+func (e *envelope) noteWipe(n *node) {
+	if n.config.IsController && !slices.Contains(e.wipedVoters, n) {
+		e.wipedVoters = append(e.wipedVoters, n)
+	}
+}
+
+// soften returns the step, or a milder one if it would do more damage than the
+// run's profile tolerates. No profile tolerates the loss of half the quorum's
+// disks.
+func (r *runner) soften(s scenario.Step, n *node) scenario.Step {
+	e := &r.envelope
+	if s.Verb == scenario.Wipe && n.config.IsController && !slices.Contains(e.wipedVoters, n) &&
+		len(e.wipedVoters) >= (r.scenario.Cluster.Controllers-1)/2 {
+		s.Verb = scenario.PowerLoss
+	}
+	if r.scenario.Profile != check.Inside || !n.config.IsBroker || e.syncsEveryWrite && s.Verb != scenario.Wipe {
+		return s
+	}
+	damaged := 1
+	for _, other := range r.nodes {
+		if other != n && (r.checker.Damaged(other.id) || other.crash != nil && other.crash.power) {
+			damaged++
+		}
+	}
+	if damaged >= r.checker.LowestMinISR() {
+		if s.Power = false; s.Verb != scenario.Crash {
+			s.Verb = scenario.Kill
+		}
+	}
+	return s
+}
+
+// allow tells the checker what a topic's settings permit. It only ever widens,
+// since a change may take effect at any time after it was asked for.
+func (r *runner) allow(name string, set scenario.Settings) {
+	t, cfg := r.checker.Topic(name), r.nodes[0].config.Topic(set)
+	const longerThanAnyRun = 24 * 3600 * 1000
+	t.Compacted = t.Compacted || cfg.Compact
+	t.MayElectUnclean = t.MayElectUnclean || cfg.UncleanElection
+	t.MayExpire = t.MayExpire || cfg.Delete && (cfg.RetentionBytes >= 0 || cfg.RetentionMs >= 0 && cfg.RetentionMs < longerThanAnyRun)
+	r.envelope.syncsEveryWrite = r.envelope.syncsEveryWrite && cfg.FlushMessages == 1
+}

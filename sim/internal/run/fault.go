@@ -1,0 +1,148 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// A fault is in force on a machine until it is lifted.
+type fault struct {
+	on   *machine
+	undo []func()
+}
+
+func (r *runner) lift(f *fault) {
+	if i := slices.Index(r.faults, f); i >= 0 {
+		r.faults = slices.Delete(r.faults, i, i+1)
+		for _, undo := range f.undo {
+			undo()
+		}
+	}
+}
+
+func (r *runner) heal(machines []*machine) {
+	for _, f := range slices.Clone(r.faults) {
+		if slices.Contains(machines, f.on) {
+			r.lift(f)
+		}
+	}
+}
+
+func (r *runner) impaired(m *machine) bool {
+	return slices.ContainsFunc(r.faults, func(f *fault) bool { return f.on == m })
+}
+
+// inject applies a step's fault to one of its targets.
+func (r *runner) inject(s scenario.Step, m *machine, targets []*machine, tp check.TopicPartition) {
+	if s.IfTolerated {
+		s = r.soften(s, m.node)
+	}
+	if s.Verb != scenario.Crash {
+		r.injected[s.Verb]++
+	}
+	f := &fault{on: m}
+	switch s.Verb {
+	case scenario.Stop, scenario.Kill, scenario.PowerLoss, scenario.Wipe:
+		f.undo = append(f.undo, m.hold())
+		r.bringDown(s.Verb, m)
+	case scenario.Crash:
+		m.node.crash = &crash{s.Power, s.For}
+		m.host.Disk().CrashAfter(cmp.Or(s.AtWrite, 1), s.Power)
+		s.For = 0
+		f.undo = append(f.undo, func() {
+			m.node.crash = nil
+			m.host.Disk().CrashAfter(0, false)
+		})
+	case scenario.Pause:
+		f.undo = append(f.undo, m.freeze())
+	case scenario.Isolate, scenario.Delay, scenario.SlowFollower:
+		f.undo = r.impairLinks(s, m, targets, tp)
+	case scenario.Reset:
+		m.host.ResetConnections()
+	case scenario.SlowDisk:
+		m.host.Disk().SetSlow(s.By)
+		f.undo = append(f.undo, func() { m.host.Disk().SetSlow(0) })
+	case scenario.FillDisk:
+		f.undo = append(f.undo, m.node.breakDisk((*world.Disk).SetFull))
+	case scenario.FailDisk:
+		// A replica that met an I/O error stays offline until its broker restarts.
+		f.undo = append(f.undo, m.node.breakDisk((*world.Disk).SetFailing), m.stop)
+	case scenario.Drift:
+		m.host.SetClockRate(s.Rate)
+		f.undo = append(f.undo, func() { m.host.SetClockRate(1) })
+	case scenario.JumpClock:
+		m.host.JumpClock(s.By)
+	}
+	if len(f.undo) > 0 {
+		r.faults = append(r.faults, f)
+		r.liftAfter(s.For, f, s.Verb)
+	}
+}
+
+func (r *runner) liftAfter(d time.Duration, f *fault, verb scenario.Verb) {
+	if d == 0 {
+		return
+	}
+	r.world.After(d, func() {
+		if slices.Contains(r.faults, f) {
+			r.tracef("end of %s on %s", verb, f.on.host.Name())
+			r.lift(f)
+		}
+	})
+}
+
+func (r *runner) bringDown(verb scenario.Verb, m *machine) {
+	switch verb {
+	case scenario.Stop:
+		m.stop()
+	case scenario.Kill:
+		m.host.Kill()
+	case scenario.PowerLoss:
+		m.host.PowerOff()
+		r.checker.Damage(m.node.id, check.UnsyncedLost)
+	case scenario.Wipe:
+		m.host.Disk().Wipe()
+		r.checker.Damage(m.node.id, check.EverythingLost)
+		r.envelope.noteWipe(m.node)
+	}
+}
+
+func (n *node) breakDisk(set func(*world.Disk, bool)) (mend func()) {
+	set(n.host.Disk(), true)
+	n.diskFaults, n.diskTrouble = n.diskFaults+1, true
+	return func() {
+		set(n.host.Disk(), false)
+		n.diskFaults--
+	}
+}
+
+// impairLinks cuts or slows what lies between m and the other side, which by
+// default is every node that is not a target too. Clients stay connected unless
+// they are named: a leader that they can still reach is the harder case.
+func (r *runner) impairLinks(s scenario.Step, m *machine, targets []*machine, tp check.TopicPartition) (lifts []func()) {
+	others := r.machines[:len(r.nodes)]
+	if len(s.From) > 0 {
+		others = r.resolve(s.From, tp)
+	}
+	for _, other := range others {
+		if other == m || s.Verb != scenario.SlowFollower && slices.Contains(targets, other) {
+			continue
+		}
+		out := world.LinkFault{From: m.host, To: other.host, Delay: s.By}
+		in := world.LinkFault{From: other.host, To: m.host, Delay: s.By}
+		if s.Verb == scenario.SlowFollower {
+			in.Port = scenario.BrokerPort // only the answers to its fetches
+		} else {
+			lifts = append(lifts, r.world.Impair(out))
+		}
+		if !s.OneWay {
+			lifts = append(lifts, r.world.Impair(in))
+		}
+	}
+	return lifts
+}

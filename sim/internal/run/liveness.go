@@ -1,0 +1,131 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/workload"
+)
+
+// checkWritable is V1: whatever is still broken, each partition that can do
+// without it commits a write within the bound.
+func (r *runner) checkWritable(bound time.Duration) {
+	voters := 0
+	for _, n := range r.nodes {
+		if n.config.IsController && !r.impaired(n.machine) && !slices.Contains(r.envelope.wipedVoters, n) {
+			voters++
+		}
+	}
+	if voters <= r.scenario.Cluster.Controllers/2 {
+		return
+	}
+	written, writing := map[observe.PartitionID]bool{}, map[observe.PartitionID]bool{}
+	r.insist("V1", bound, func() (obstacle string) {
+		for _, p := range r.checker.Metadata().Partitions {
+			if written[p.ID] || p.ID.Topic == check.OffsetsTopic || r.needsImpaired(p) {
+				continue
+			}
+			obstacle = fmt.Sprintf("no write to %s-%d has committed: ISR %v, ELR %v, last known %v", p.ID.Topic, p.ID.Index, p.ISR, p.ELR, p.LastKnownELR)
+			if p.HasLeader && len(p.ISR) >= p.MinISR && !writing[p.ID] && !r.impaired(r.machines[p.Leader-1]) {
+				writing[p.ID] = true
+				r.operator.Write(p.Leader, p.ID, func(acknowledged bool) { written[p.ID], writing[p.ID] = acknowledged, false })
+			}
+		}
+		return obstacle
+	})
+}
+
+// needsImpaired reports whether the guarantees let a partition wait for a broker
+// that is still under a fault.
+func (r *runner) needsImpaired(p observe.Partition) bool {
+	healthy := func(set []int32) (n int) {
+		for _, id := range set {
+			if !r.impaired(r.machines[id-1]) {
+				n++
+			}
+		}
+		return n
+	}
+	switch {
+	case healthy(p.Replicas) < p.MinISR:
+		return true
+	case p.HasLeader:
+		return false
+	case len(p.ISR)+len(p.ELR) > 0:
+		return healthy(p.ISR)+healthy(p.ELR) == 0
+	}
+	return healthy(p.LastKnownELR) < len(p.LastKnownELR)
+}
+
+// settle is V2 and the end of A3: it heals everything, waits for calm, and reads
+// every replica back.
+func (r *runner) settle() {
+	if r.failed() {
+		return
+	}
+	r.tracef("everything is healed")
+	r.heal(r.machines)
+	r.operator.Wind()
+	for _, m := range r.machines[len(r.nodes):] {
+		m.client.Wind()
+	}
+	// A request that was held up may still take effect and disturb the reading.
+	for deadline := r.world.Now() + r.patience; ; r.advance(r.patience/100, nil) {
+		r.insist("V2", r.patience, r.unsettled)
+		err := r.readBack()
+		if r.failed() || err == nil && r.unsettled() == "" {
+			return
+		}
+		if r.world.Now() > deadline {
+			r.checker.Fail("V2", "the healed cluster does not stay calm: %s", cmp.Or(r.unsettled(), fmt.Sprint(err)))
+		}
+	}
+}
+
+func (r *runner) unsettled() string {
+	for _, obstacle := range []func() string{r.unready, r.checker.Unsettled, r.operator.Unanswered} {
+		if left := obstacle(); left != "" {
+			return left
+		}
+	}
+	for _, m := range r.machines[len(r.nodes):] {
+		if m.process == nil || m.stopping {
+			return m.host.Name() + " is still stopping"
+		}
+		if left := m.client.Unfinished(); left != "" {
+			return left
+		}
+	}
+	return workload.Unstable(r.consumers)
+}
+
+// readBack returns an error if something could not be read just now. The checker
+// judges what was.
+func (r *runner) readBack() (err error) {
+	if r.failed() {
+		return nil
+	}
+	waiting := 0
+	begin := func() func(error) {
+		waiting++
+		return func(e error) { waiting, err = waiting-1, cmp.Or(err, e) }
+	}
+	r.checker.Counts()[check.Compacted] = 0 // each reading counts them afresh
+	for _, p := range r.checker.Metadata().Partitions {
+		v, _ := r.checker.View(check.TopicPartition{Topic: p.ID.Topic, Partition: p.ID.Index})
+		for _, node := range p.Replicas {
+			r.operator.Audit(node, p.ID, v.States[node].LogStart, v.Committed, begin())
+		}
+	}
+	for _, c := range r.consumers {
+		c.FetchCommitted(begin())
+	}
+	if !r.advance(r.patience, func() bool { return waiting == 0 }) {
+		r.checker.Fail("V2", "after %v, %s", r.patience, cmp.Or(r.operator.Unanswered(), "a consumer has not learnt its committed offsets"))
+	}
+	return err
+}

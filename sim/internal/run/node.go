@@ -1,0 +1,153 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/kbench/kbench/cluster"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// restartDelay is how long the supervisor waits after an exit that no step timed.
+const restartDelay = 300 * time.Millisecond
+
+// Small limits make the handle cache and the background sync matter.
+const (
+	maxOpenFiles   = 16
+	syncEveryBytes = 8 << 10
+)
+
+// A node is the driver of a cluster.Node, in place of cluster/broker.
+type node struct {
+	*machine
+	runner *runner
+	id     int32
+	config *config.Server
+
+	core     *cluster.Node // nil until it has opened
+	observer *check.Node
+	ready    bool
+	asked    bool // to shut down
+	// diskFaults counts those in force; diskTrouble says that this run of the
+	// node has met one, and so has an excuse to give up.
+	diskFaults  int
+	diskTrouble bool
+	crash       *crash // armed, and not yet happened
+}
+
+// A crash waits in the disk for its moment.
+type crash struct {
+	power    bool
+	downtime time.Duration
+}
+
+func (r *runner) addNode(id int32) {
+	cfg, _, err := r.scenario.Cluster.ServerConfig(id)
+	if err != nil {
+		panic(err) // the scenario was validated
+	}
+	n := &node{runner: r, id: id, config: cfg}
+	n.machine = &machine{host: r.world.NewHost(scenario.HostName(id)), program: n, node: n}
+	r.nodes, r.machines = append(r.nodes, n), append(r.machines, n.machine)
+}
+
+// Start opens the node on whatever its disk holds.
+func (n *node) Start(p *world.Process) {
+	r := n.runner
+	n.core, n.ready, n.asked, n.diskTrouble = nil, false, false, n.diskFaults > 0
+	n.observer = r.checker.Started(n.id, p.Alive)
+	var observer observe.Observer = inspector{n.observer, n.host.Disk()}
+	if r.opts.Trace.Level >= TraceLog {
+		observer = &tracingObserver{Observer: observer, node: n, last: map[observe.PartitionID]string{}}
+	}
+	fatal := func(err error) {
+		if !p.Alive() {
+			return
+		}
+		r.tracef("node %d exits: %v", n.id, err)
+		if !n.diskTrouble {
+			r.checker.Fail("V2", "node %d gives up with nothing wrong with its disk: %v", n.id, err)
+		}
+		p.Exit(false)
+	}
+	p.After(0, func() {
+		core, err := cluster.Open(cluster.Options{
+			Env: p, FS: n.host.Disk().FS(), Config: n.config, Logger: r.logger(n.host.Name()), Rules: r.opts.Rules,
+			MaxOpenFiles: maxOpenFiles, SyncEveryBytes: syncEveryBytes, Observer: observer,
+			OnReady: func() { n.ready = p.Alive() }, OnFatal: fatal,
+		})
+		if err != nil {
+			fatal(err)
+			return
+		}
+		n.core = core
+		for _, l := range n.config.Listeners {
+			p.Listen(fmt.Sprint(l.Port), func(conn env.Conn) env.Handler { return core.Accept(l.Name, conn) })
+		}
+	})
+}
+
+// An inspector keeps the disk's faults away from the checker's own reads.
+type inspector struct {
+	observe.Observer
+	disk *world.Disk
+}
+
+func (i inspector) LogOpened(p observe.PartitionID, logStart, logEnd int64, batches observe.ReadBack) {
+	i.Observer.LogOpened(p, logStart, logEnd, func() []byte { return i.disk.Inspect(batches) })
+}
+
+func (i inspector) LogAppended(p observe.PartitionID, batches observe.ReadBack) {
+	i.Observer.LogAppended(p, func() []byte { return i.disk.Inspect(batches) })
+}
+
+// Stop is a controlled shutdown.
+func (n *node) Stop(done func()) {
+	if n.core == nil {
+		done()
+		return
+	}
+	n.asked = true
+	p := n.process
+	n.core.Shutdown(func(err error) {
+		if err != nil && p.Alive() && !n.diskTrouble {
+			n.runner.checker.Fail("V2", "node %d fails to shut down with nothing wrong with its disk: %v", n.id, err)
+		}
+		done()
+	})
+}
+
+// Exited tells the checker, and restarts the node if nothing else will.
+func (n *node) Exited() {
+	r := n.runner
+	n.ready = false
+	n.observer.Stopped(n.asked)
+	delay := restartDelay
+	if c := n.crash; c != nil {
+		if n.host.Disk().Crashed() {
+			r.injected[scenario.Crash]++
+			r.tracef("node %d crashes in the middle of a step (power lost: %t)", n.id, c.power)
+			if delay = cmp.Or(c.downtime, delay); c.power {
+				r.checker.Damage(n.id, check.UnsyncedLost)
+			}
+		}
+		n.crash = nil
+	}
+	r.world.After(delay, n.start)
+}
+
+// unready names a node that is not serving.
+func (r *runner) unready() string {
+	for _, n := range r.nodes {
+		if !n.ready || n.stopping {
+			return fmt.Sprintf("node %d is not ready (running: %t, stopping: %t)", n.id, n.process != nil, n.stopping)
+		}
+	}
+	return ""
+}

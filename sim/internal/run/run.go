@@ -1,0 +1,231 @@
+// Package run plays one scenario under one seed: it builds the world, starts the
+// real nodes and clients in it, takes the steps, heals everything and has the
+// checker judge what is left.
+package run
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/kbench/kbench/internal/rules"
+	"github.com/kbench/kbench/net/wire"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+	"github.com/kbench/kbench/sim/internal/workload"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// Failures that are no invariant of the checker's.
+const (
+	Panicked   = "PANIC"
+	Unexpected = "EXPECT" // the scenario's own expectation was not met
+)
+
+// maxEventsPerSecond is far above any workload. A run that passes it is going
+// round in circles without letting time go by.
+const maxEventsPerSecond = 2_000_000
+
+// Options are what a run takes besides its scenario.
+type Options struct {
+	Seed  uint64
+	Rules rules.Rules
+	Trace Trace
+}
+
+// A Result is what came of a run.
+type Result struct {
+	// Violation is nil if the run passed.
+	Violation *check.Violation
+	Counts    check.Counts
+	Faults    map[scenario.Verb]int64
+	Losses    []check.Loss
+	Simulated time.Duration
+	Events    int64
+	Hash      uint64
+}
+
+type runner struct {
+	scenario *scenario.Scenario
+	opts     Options
+	world    *world.World
+	checker  *check.Checker
+	stage    *workload.Stage
+	operator *workload.Operator
+	random   world.Stream
+	// patience is how long the cluster gets for anything that it must do.
+	patience time.Duration
+
+	nodes     []*node // node i is at i-1
+	machines  []*machine
+	producers map[string]*workload.Producer
+	consumers []*workload.Consumer
+
+	faults   []*fault
+	injected map[scenario.Verb]int64
+	aliases  map[string][]*machine
+	envelope envelope
+	awaited  check.Kind
+	moment   *check.Event // the awaited one, once it has happened
+
+	lastSecond   time.Duration
+	eventsBefore int64 // lastSecond
+}
+
+// Play runs a validated scenario, which it leaves unchanged.
+func Play(s *scenario.Scenario, opts Options) Result {
+	r := &runner{
+		scenario: s, opts: opts, producers: map[string]*workload.Producer{},
+		injected: map[scenario.Verb]int64{}, aliases: map[string][]*machine{},
+	}
+	r.build()
+	losses := r.play()
+	return Result{
+		Violation: r.checker.Violation(), Counts: r.checker.Counts(), Faults: r.injected, Losses: losses,
+		Simulated: r.world.Now(), Events: r.world.Events(), Hash: r.world.Hash(),
+	}
+}
+
+func (r *runner) build() {
+	c, tap := r.scenario.Cluster, &workload.Tap{Node: r.nodeOn}
+	if r.opts.Trace.Level >= TraceWire {
+		tap.OnMessage = r.traceMessage
+	}
+	r.world = world.New(world.Options{Seed: r.opts.Seed, Latency: c.Latency, Jitter: c.Jitter, DiskLatency: c.DiskLatency, OnFrame: tap.OnFrame})
+	r.random = r.world.Stream("steps")
+	for id := range int32(c.Nodes()) {
+		r.addNode(id + 1)
+	}
+	cfg := r.nodes[0].config
+	r.patience = 10 * max(cfg.BrokerSessionTimeout, cfg.ReplicaLagTimeMax, cfg.ElectionTimeout, 2*time.Second, 100*(c.Latency+c.DiskLatency))
+	r.checker = check.New(check.Options{
+		Profile: r.scenario.Profile, Nodes: c.Nodes(), ReplicaLag: cfg.ReplicaLagTimeMax, Now: r.world.Now, OnEvent: r.onEvent,
+	})
+	tap.Checker = r.checker
+	r.stage = &workload.Stage{World: r.world, Checker: r.checker, Brokers: c.Brokers, Logger: r.logger}
+	r.operator = r.stage.NewOperator()
+	r.envelope.syncsEveryWrite = cfg.Topic(nil).FlushMessages == 1
+	r.checker.Topic(check.OffsetsTopic).MayElectUnclean = cfg.Topic(nil).UncleanElection
+}
+
+func (r *runner) play() (losses []check.Loss) {
+	defer func() {
+		if value := recover(); value != nil {
+			r.checker.Fail(Panicked, "%v\n%s", value, debug.Stack())
+		}
+	}()
+	r.setUp()
+	for _, step := range r.scenario.Steps {
+		if r.failed() {
+			return nil
+		}
+		r.take(step)
+	}
+	if r.settle(); r.failed() {
+		return nil
+	}
+	losses = r.checker.Finish()
+	if unmet := r.unmet(r.scenario.Expect, r.scenario.SplitPartition("")); unmet != "" {
+		r.checker.Fail(Unexpected, "at the end, %s", unmet)
+	}
+	return losses
+}
+
+// setUp starts the cluster, creates the topics and starts the clients.
+func (r *runner) setUp() {
+	for _, n := range r.nodes {
+		n.start()
+	}
+	r.insist("V1", r.patience, r.unready)
+	for _, t := range r.scenario.Topics {
+		r.allow(t.Name, t.Set)
+		code := wire.RequestTimedOut
+		r.operator.CreateTopic(1, t, func(got wire.Code) { code = got })
+		r.insist("V1", r.patience, func() string {
+			if code != wire.None {
+				return fmt.Sprintf("topic %s is not created: %v", t.Name, code)
+			}
+			return r.checker.Unsettled()
+		})
+	}
+	if r.failed() {
+		return
+	}
+	r.addClients()
+	if every := r.scenario.ProbeEvery; every > 0 {
+		r.operator.Probe(every)
+	}
+	r.watchLag()
+}
+
+func (r *runner) watchLag() {
+	r.checker.CheckLag()
+	r.world.After(r.nodes[0].config.ReplicaLagTimeMax/2+time.Millisecond, r.watchLag)
+}
+
+func (r *runner) onEvent(e check.Event) {
+	if r.opts.Trace.Level >= TraceStory {
+		r.tracef("%v", e)
+	}
+	if e.Kind == r.awaited && r.moment == nil {
+		r.moment = new(e)
+	}
+	switch e.Kind {
+	case check.ISRElections, check.ELRElections, check.RecoveryElections:
+		if r.scenario.ProbeEvery > 0 {
+			r.probeNewLeader(check.TopicPartition{Topic: e.Topic, Partition: e.Partition})
+		}
+	}
+}
+
+// probeNewLeader asks for the latest offset in the moments after an election,
+// when the leader's high watermark may be behind what its predecessor told.
+func (r *runner) probeNewLeader(tp check.TopicPartition) {
+	r.world.After(r.random.Between(0, 4*r.world.Latency()), func() {
+		if v, ok := r.checker.View(tp); ok {
+			r.operator.AskLatest(v.Partition)
+		}
+	})
+}
+
+func (r *runner) failed() bool { return r.checker.Violation() != nil }
+
+// advance runs the world until done, which it asks after every event, or for at
+// most limit. It reports whether done came true.
+func (r *runner) advance(limit time.Duration, done func() bool) bool {
+	expired := false
+	r.world.After(limit, func() { expired = true })
+	for !r.failed() {
+		if done != nil && done() {
+			return true
+		}
+		if expired {
+			break
+		}
+		r.world.Step()
+		if crash, ok := errors.AsType[*world.PanicError](r.world.Err()); ok {
+			r.checker.Fail(Panicked, "%v\n%s", crash, crash.Stack)
+		}
+		if now := r.world.Now(); now-r.lastSecond >= time.Second {
+			r.lastSecond, r.eventsBefore = now, r.world.Events()
+		} else if r.world.Events()-r.eventsBefore > maxEventsPerSecond {
+			r.checker.Fail("V2", "more than %d events in one second: something spins", maxEventsPerSecond)
+		}
+	}
+	return false
+}
+
+// insist runs the world until there is no obstacle, looking now and then. If one
+// is left after limit, the invariant is broken.
+func (r *runner) insist(invariant string, limit time.Duration, obstacle func() string) {
+	for deadline := r.world.Now() + limit; !r.failed(); r.advance(r.patience/1000, nil) {
+		left := obstacle()
+		if left == "" {
+			return
+		}
+		if r.world.Now() >= deadline {
+			r.checker.Fail(invariant, "after %v, %s", limit, left)
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kbench/kbench/net/wire"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+func (r *runner) take(s scenario.Step) {
+	tp := r.scenario.SplitPartition(s.Of)
+	if r.moment = nil; s.When != "" {
+		r.awaited = s.When
+		r.advance(cmp.Or(s.Within, r.patience), func() bool { return r.moment != nil })
+		if r.awaited = ""; r.moment != nil && r.moment.Topic != "" && s.Of == "" {
+			tp = check.TopicPartition{Topic: r.moment.Topic, Partition: r.moment.Partition}
+		}
+	}
+	if s.After > 0 {
+		r.advance(s.After, nil)
+	}
+	if r.failed() {
+		return
+	}
+	targets := r.resolve(s.Who, tp)
+	if s.As != "" {
+		r.aliases[s.As] = targets
+	}
+	r.traceStep(s, targets)
+	switch s.Verb {
+	case scenario.Wait:
+		r.advance(s.Duration, nil)
+	case scenario.Until, scenario.Expect:
+		if s.Verb == scenario.Until {
+			r.advance(cmp.Or(s.Within, r.patience), func() bool { return r.unmet(s.Condition, tp) == "" })
+		}
+		if unmet := r.unmet(s.Condition, tp); unmet != "" {
+			r.checker.Fail(Unexpected, "at the step \"%v\", %s", s, unmet)
+		}
+	case scenario.Writable:
+		r.checkWritable(s.Duration)
+	case scenario.Heal:
+		r.heal(targets)
+	case scenario.Produce:
+		r.producers[cmp.Or(s.With, r.scenario.Producers[0].Name)].Produce(s.Count)
+	default:
+		if r.administer(s, targets, tp) {
+			r.injected[s.Verb]++
+			return
+		}
+		for _, m := range targets {
+			r.inject(s, m, targets, tp)
+		}
+	}
+}
+
+// administer sends the step's request, and reports whether it is one that has any.
+func (r *runner) administer(s scenario.Step, targets []*machine, tp check.TopicPartition) bool {
+	o, via := r.operator, r.anyBroker()
+	switch s.Verb {
+	case scenario.Reassign:
+		if replicas := nodeIDs(targets); len(replicas) > 0 {
+			o.Reassign(via, tp, replicas)
+		}
+	case scenario.CancelReassignment:
+		o.Reassign(via, r.scenario.SplitPartition(s.Name), nil)
+	case scenario.Elect:
+		o.Elect(via, tp, s.Name == scenario.ElectUnclean)
+	case scenario.Configure:
+		set := scenario.Settings{}
+		if t := r.scenario.Topic(s.Name); t != nil {
+			set = t.Set
+		}
+		r.allow(s.Name, scenario.Merged(set, s.Set))
+		o.Configure(via, s.Name, s.Set)
+	case scenario.Throttle:
+		o.Throttle(via, tp.Topic, s.Count)
+	case scenario.DeleteRecords:
+		if v, ok := r.checker.View(tp); ok && v.HasLeader {
+			o.DeleteRecords(v.Leader, tp, min(v.States[v.Leader].LogStart+int64(s.Count), v.Committed))
+		}
+	case scenario.AddPartitions:
+		count := int32(1)
+		for _, p := range r.checker.Metadata().Partitions {
+			if p.ID.Topic == s.Name {
+				count++
+			}
+		}
+		o.GrowTopic(via, s.Name, count)
+	case scenario.CreateTopic:
+		r.allow(s.Name, nil)
+		o.CreateTopic(via, scenario.Topic{Name: s.Name, Partitions: 1, ReplicationFactor: -1}, func(wire.Code) {})
+	case scenario.DeleteTopic:
+		o.DeleteTopic(via, s.Name)
+	default:
+		return false
+	}
+	return true
+}
+
+// anyBroker picks a broker as an operator would: a healthy one if there is any.
+func (r *runner) anyBroker() int32 {
+	brokers := r.nodes[:r.scenario.Cluster.Brokers]
+	if healthy := slices.DeleteFunc(slices.Clone(brokers), func(n *node) bool { return !n.ready || r.impaired(n.machine) }); len(healthy) > 0 {
+		brokers = healthy
+	}
+	return world.Pick(r.random, brokers...).id
+}
+
+// resolve turns the words of a step into machines. A role that nobody has at
+// the moment stands for none.
+func (r *runner) resolve(words []string, tp check.TopicPartition) []*machine {
+	var found []*machine
+	for _, word := range words {
+		for _, m := range r.resolveOne(word, tp) {
+			if !slices.Contains(found, m) {
+				found = append(found, m)
+			}
+		}
+	}
+	return found
+}
+
+func (r *runner) resolveOne(word string, tp check.TopicPartition) []*machine {
+	var ids []int32
+	switch word {
+	case scenario.All:
+		return r.machines[:len(r.nodes)]
+	case scenario.Brokers:
+		return r.machines[:r.scenario.Cluster.Brokers]
+	case scenario.Leader:
+		if v, ok := r.checker.View(tp); ok && v.HasLeader {
+			ids = append(ids, v.Leader)
+		}
+	case scenario.Follower, scenario.Followers:
+		v, _ := r.checker.View(tp)
+		for _, id := range slices.Concat(v.ISR, v.Replicas) {
+			if (!v.HasLeader || id != v.Leader) && (word == scenario.Followers || len(ids) == 0) {
+				ids = append(ids, id)
+			}
+		}
+	case scenario.Controller:
+		if id, ok := r.checker.Controller(); ok {
+			ids = append(ids, id)
+		}
+	case scenario.Affected:
+		if r.moment != nil && r.moment.Node > 0 {
+			ids = append(ids, r.moment.Node)
+		}
+	default:
+		if id, err := strconv.Atoi(word); err == nil {
+			return r.machines[id-1 : id]
+		}
+		if i := slices.IndexFunc(r.machines, func(m *machine) bool { return m.client != nil && m.host.Name() == word }); i >= 0 {
+			return r.machines[i : i+1]
+		}
+		return r.aliases[word]
+	}
+	machines := make([]*machine, len(ids))
+	for i, id := range ids {
+		machines[i] = r.machines[id-1]
+	}
+	return machines
+}
+
+func nodeIDs(machines []*machine) (ids []int32) {
+	for _, m := range machines {
+		if m.node != nil {
+			ids = append(ids, m.node.id)
+		}
+	}
+	return ids
+}
+
+func hostNames(machines []*machine) string {
+	names := make([]string, len(machines))
+	for i, m := range machines {
+		names[i] = m.host.Name()
+	}
+	return cmp.Or(strings.Join(names, ", "), "nobody")
+}

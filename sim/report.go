@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/run"
+)
+
+// A Report adds up the runs of a campaign. Nothing in it depends on real time.
+type Report struct {
+	// Format is the version of the JSON form.
+	Format           int     `json:"format"`
+	FirstSeed        uint64  `json:"first_seed"`
+	Seeds            int     `json:"seeds"`
+	SimulatedSeconds float64 `json:"simulated_seconds"`
+	Events           int64   `json:"events"`
+	// Counts and Faults are keyed by the names in docs/simulator.md.
+	Counts map[string]int64 `json:"counts"`
+	Faults map[string]int64 `json:"faults"`
+	// Losses counts the acknowledged records that were lost, by reason.
+	Losses   map[string]int64 `json:"losses"`
+	Failures []Failure        `json:"failures"`
+	// Unreached names what a campaign of this size should have seen and did not.
+	Unreached []string `json:"unreached"`
+	// Trace sums up every event of every run.
+	Trace string `json:"trace"`
+
+	hash      uint64
+	simulated time.Duration
+}
+
+// A Failure is a seed that broke an invariant, panicked ("PANIC") or did not go
+// as its scenario expects ("EXPECT").
+type Failure struct {
+	Seed      uint64  `json:"seed"`
+	Invariant string  `json:"invariant"`
+	AtSeconds float64 `json:"at_seconds"`
+	Detail    string  `json:"detail"`
+}
+
+func newReport(firstSeed uint64) *Report {
+	r := &Report{
+		Format: 1, FirstSeed: firstSeed, Counts: map[string]int64{}, Faults: map[string]int64{}, Losses: map[string]int64{},
+		Failures: []Failure{}, Unreached: []string{}, Trace: fmt.Sprintf("%016x", 0),
+	}
+	for _, kind := range check.Kinds {
+		r.Counts[string(kind)] = 0
+	}
+	return r
+}
+
+func (r *Report) add(result run.Result) {
+	if v := result.Violation; v != nil {
+		r.Failures = append(r.Failures, Failure{r.FirstSeed + uint64(r.Seeds), v.Invariant, v.At.Seconds(), v.Detail})
+	}
+	r.Seeds++
+	r.Events += result.Events
+	r.simulated += result.Simulated
+	r.hash = r.hash*0x9e3779b97f4a7c15 + result.Hash
+	r.SimulatedSeconds, r.Trace = r.simulated.Seconds(), fmt.Sprintf("%016x", r.hash)
+	for kind, n := range result.Counts {
+		r.Counts[string(kind)] += n
+	}
+	for verb, n := range result.Faults {
+		r.Faults[string(verb)] += n
+	}
+	for _, loss := range result.Losses {
+		r.Losses[loss.Reason] += loss.Records
+	}
+}
+
+// Passed reports whether every seed passed and nothing was left unreached.
+func (r *Report) Passed() bool { return len(r.Failures) == 0 && len(r.Unreached) == 0 }
+
+// alwaysShown are the counts that mean something even at zero.
+var alwaysShown = []check.Kind{check.Acknowledged, check.Unknown, check.Lost, check.Duplicated}
+
+// WriteText writes the report for people. replay gives the command that runs one
+// seed again. The last line holds the trace hash.
+func (r *Report) WriteText(w io.Writer, replay func(seed uint64) string) error {
+	var out strings.Builder
+	for _, section := range check.Sections {
+		var items []string
+		for _, kind := range section.Kinds {
+			if n := r.Counts[string(kind)]; n > 0 || slices.Contains(alwaysShown, kind) {
+				items = append(items, fmt.Sprintf("%s %d", kind, n))
+			}
+		}
+		writeList(&out, section.Title, items)
+	}
+	var faults []string
+	for _, verb := range slices.Sorted(maps.Keys(r.Faults)) {
+		faults = append(faults, fmt.Sprintf("%s %d", verb, r.Faults[verb]))
+	}
+	writeList(&out, "faults", faults)
+	reasons := slices.SortedFunc(maps.Keys(r.Losses), func(a, b string) int { return cmp.Or(cmp.Compare(r.Losses[b], r.Losses[a]), cmp.Compare(a, b)) })
+	for _, reason := range reasons {
+		fmt.Fprintf(&out, "lost      %d %s\n", r.Losses[reason], reason)
+	}
+	for _, f := range r.Failures {
+		fmt.Fprintf(&out, "\nseed %d fails %s at %.3fs: %s\nreplay: %s\n", f.Seed, f.Invariant, f.AtSeconds, strings.TrimSpace(f.Detail), replay(f.Seed))
+	}
+	if len(r.Unreached) > 0 {
+		fmt.Fprintf(&out, "\nthe campaign never reached: %s\n", strings.Join(r.Unreached, ", "))
+	}
+	fmt.Fprintf(&out, "\n%d of %d seeds passed, from seed %d; %.1f simulated seconds; trace %s\n",
+		r.Seeds-len(r.Failures), r.Seeds, r.FirstSeed, r.SimulatedSeconds, r.Trace)
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// writeList wraps items under a title.
+func writeList(out *strings.Builder, title string, items []string) {
+	const width = 100
+	for len(items) > 0 {
+		line := fmt.Sprintf("%-9s %s", title, items[0])
+		for items = items[1:]; len(items) > 0 && len(line)+len(items[0])+2 < width; items = items[1:] {
+			line += ", " + items[0]
+		}
+		out.WriteString(line + "\n")
+		title = ""
+	}
+}

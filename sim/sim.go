@@ -1,0 +1,140 @@
+// Package sim runs kbench's own broker, storage engine and clients on a
+// simulated clock, network and disk, injects faults, and checks the invariants
+// of docs/guarantees.md after every event.
+//
+// A run is a pure function of its options and its seed: the same build gives
+// the same trace hash in any process and on any number of cores.
+package sim
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kbench/kbench/internal/rules"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/plan"
+	"github.com/kbench/kbench/sim/internal/run"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+// Options describe a campaign: one scenario, or a random one for each seed,
+// run under consecutive seeds.
+type Options struct {
+	// Scenario is the name of a built-in scenario or the path of a file. With
+	// none, each seed draws its own cluster, workload and faults.
+	Scenario  string
+	FirstSeed uint64
+	// Seeds is how many to run, unless Duration is set: then seeds are started
+	// until that much real time has passed.
+	Seeds    int
+	Duration time.Duration
+	// KeepGoing runs the remaining seeds after one has failed.
+	KeepGoing bool
+
+	// Profile is "inside", "outside" or "witness". It replaces the scenario's.
+	Profile string
+	// Brokers and Faults narrow what a seed draws. FaultFamilies lists the names.
+	Brokers int
+	Faults  []string
+	// Set gives each setting to the brokers, topics and clients that have it.
+	Set map[string]string
+	// DisabledRules names safety rules to turn off, to show what they prevent.
+	DisabledRules []string
+
+	// Trace is "story", "log" or "wire": how much of each run to write to
+	// TraceOut. With a trace, seeds run one at a time.
+	Trace    string
+	TraceOut io.Writer
+}
+
+// FaultFamilies returns the names that Options.Faults takes.
+func FaultFamilies() []string {
+	names := make([]string, len(plan.Families))
+	for i, f := range plan.Families {
+		names[i] = string(f)
+	}
+	return names
+}
+
+// A Campaign is a checked set of options.
+type Campaign struct {
+	opts     Options
+	scripted *scenario.Scenario // nil if each seed draws its own
+	plan     plan.Options
+	rules    rules.Rules
+	trace    run.Trace
+}
+
+// New checks the options and reads the scenario. Any error is one of input.
+func New(opts Options) (*Campaign, error) {
+	c := &Campaign{opts: opts, plan: plan.Options{Profile: check.Profile(opts.Profile), Brokers: opts.Brokers}}
+	switch {
+	case opts.Duration < 0 || opts.Duration == 0 && opts.Seeds < 1:
+		return nil, fmt.Errorf("a campaign needs at least one seed, or a duration above zero")
+	case opts.Brokers < 0 || opts.Brokers > scenario.MaxBrokers:
+		return nil, fmt.Errorf("%d brokers is not between 1 and %d", opts.Brokers, scenario.MaxBrokers)
+	case opts.Scenario != "" && (opts.Brokers > 0 || len(opts.Faults) > 0):
+		return nil, fmt.Errorf("a scenario has its own brokers and faults; they can be chosen only for random runs")
+	}
+	for _, name := range opts.Faults {
+		if !slices.Contains(plan.Families, plan.Family(name)) {
+			return nil, fmt.Errorf("there is no kind of fault %q; the kinds are %s", name, strings.Join(FaultFamilies(), ", "))
+		}
+		c.plan.Faults = append(c.plan.Faults, plan.Family(name))
+	}
+	for _, name := range opts.DisabledRules {
+		rule, err := rules.Parse(name)
+		if err != nil {
+			return nil, err
+		}
+		c.rules = c.rules.Without(rule)
+	}
+	level := slices.Index([]string{"", "story", "log", "wire"}, opts.Trace)
+	if level < 0 {
+		return nil, fmt.Errorf("there is no trace %q; choose story, log or wire", opts.Trace)
+	}
+	if opts.TraceOut != nil {
+		c.trace = run.Trace{Level: run.TraceLevel(level), Out: opts.TraceOut}
+	}
+	if opts.Scenario != "" {
+		var err error
+		if c.scripted, err = load(opts.Scenario); err != nil {
+			return nil, err
+		}
+		if opts.Profile != "" {
+			c.scripted.Profile = check.Profile(opts.Profile)
+		}
+	}
+	_, err := c.scenario(opts.FirstSeed)
+	return c, err
+}
+
+// scenario returns what a seed runs.
+func (c *Campaign) scenario(seed uint64) (*scenario.Scenario, error) {
+	var s *scenario.Scenario
+	if c.scripted != nil {
+		s = new(*c.scripted)
+	} else {
+		s = plan.Draw(seed, c.plan)
+	}
+	if len(c.opts.Set) == 0 && seed != c.opts.FirstSeed {
+		return s, nil
+	}
+	if err := s.Override(c.opts.Set); err != nil {
+		return nil, err
+	}
+	return s, s.Validate()
+}
+
+// ScenarioFile returns the scenario of a seed as YAML. Run under the same seed,
+// that file gives the same trace.
+func (c *Campaign) ScenarioFile(seed uint64) ([]byte, error) {
+	s, err := c.scenario(seed)
+	if err != nil {
+		return nil, err
+	}
+	return s.YAML()
+}
