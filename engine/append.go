@@ -205,13 +205,13 @@ func (l *Log) roll() error {
 			return err
 		}
 	}
+	l.active().Seal()
 	l.startSegment(l.End())
 	return nil
 }
 
 func (l *Log) startSegment(base record.Offset) {
 	if n := len(l.segments); n > 0 {
-		l.active().Seal()
 		l.trimReservation(l.active())
 		if n > 1 {
 			l.segments[n-2].Rest()

@@ -106,7 +106,7 @@ func TestRecoveryReadsOnlyPastTheMark(t *testing.T) {
 
 func TestIndexEntriesLeaveMemory(t *testing.T) {
 	f := newFixture(t, Config{})
-	f.fill(spillEntries+1, 1)
+	f.fill(f.store.spillEntries+1, 1)
 	if got := f.cost(f.runJobs); got != (vfs.Counts{Writes: 2}) || f.active().PendingEntries() != 0 {
 		t.Fatalf("it cost %+v, and left %d entries", got, f.active().PendingEntries())
 	}

@@ -15,8 +15,10 @@ import (
 	"github.com/kbench/kbench/engine/vfs"
 )
 
+const defaultSeeds = 400
+
 var (
-	crashSeeds = flag.Uint64("crash.seeds", 400, "how many seeds TestCrashAtAnyStep runs")
+	crashSeeds = flag.Uint64("crash.seeds", defaultSeeds, "how many seeds TestCrashAtAnyStep runs")
 	crashFirst = flag.Uint64("crash.first", 0, "the first seed of TestCrashAtAnyStep")
 )
 
@@ -33,13 +35,13 @@ func TestCrashAtAnyStep(t *testing.T) {
 		}
 		w.finish()
 	}
-	if *crashSeeds < 400 {
+	if *crashSeeds < defaultSeeds {
 		return
 	}
 	// The property says little unless the faults land everywhere.
 	for _, where := range []string{
 		"append", "replicate", "truncate", "reset", "close", "open",
-		"*engine.syncTask", "*engine.markTask", "*engine.compactionTask", "*engine.claimTask",
+		"*engine.syncTask", "*engine.markTask", "*engine.compactionTask", "*engine.claimTask", "*engine.spillTask",
 	} {
 		for _, fault := range faults {
 			if hit[fault+" in "+where] == 0 {
@@ -180,7 +182,8 @@ func (w *world) restart() {
 			break
 		}
 	}
-	w.store.compactionKeys = pick(w.random, 3, 1000)
+	w.store.compactionKeys, w.store.spillEntries = pick(w.random, 3, 1000), pick(w.random, 2, 1000)
+	w.store.hintStepBytes = pick[int64](w.random, 400, 1<<20)
 	w.note("open: [%d, %d), %s", w.Start(), w.End(), w.recovery)
 	if w.recovery.DroppedBytes > 0 {
 		w.hit["a dropped tail"]++

@@ -6,20 +6,6 @@ import (
 	"github.com/kbench/kbench/engine/vfs"
 )
 
-const (
-	// hintStepBytes is how much a segment grows between two rounds of hints. A
-	// log that stays smaller gets none, and so wastes no reserved space.
-	hintStepBytes = 8 << 20
-	// reserveAheadBytes spans two steps, so that appends stay in reserved space
-	// while the next job is on its way.
-	reserveAheadBytes = 2 * hintStepBytes
-	// writeBehindAlignBytes keeps write-behind off the page that is being
-	// appended to, even if that is a large folio.
-	writeBehindAlignBytes = 2 << 20
-	// spillEntries is how many index entries may gather in memory.
-	spillEntries = 2048
-)
-
 // A hintTask reserves space ahead of the appends, which makes them cheaper, and
 // starts to write out what is behind them, which keeps the next fsync short.
 type hintTask struct {
@@ -29,14 +15,18 @@ type hintTask struct {
 }
 
 func (l *Log) planHints() task {
-	s := l.active()
-	if s.Size-s.WrittenBehindPos < hintStepBytes {
+	s, stepBytes := l.active(), l.store.hintStepBytes
+	if s.Size-s.WrittenBehindPos < stepBytes {
 		return nil
 	}
+	// Two steps ahead keeps appends in reserved space while the next job is on its
+	// way. The alignment keeps write-behind off the page that is being appended
+	// to, even if that is a large folio.
+	aheadBytes, alignBytes := 2*stepBytes, stepBytes/4
 	t := &hintTask{
 		files:      s.Files,
-		behindFrom: s.WrittenBehindPos, behindTo: s.Size - s.Size%writeBehindAlignBytes,
-		reserveFrom: max(s.ReservedPos, s.Size), reserveTo: min(s.Size+reserveAheadBytes, l.cfg.SegmentBytes),
+		behindFrom: s.WrittenBehindPos, behindTo: s.Size - s.Size%alignBytes,
+		reserveFrom: max(s.ReservedPos, s.Size), reserveTo: min(s.Size+aheadBytes, l.cfg.SegmentBytes),
 	}
 	s.WrittenBehindPos, s.ReservedPos = t.behindTo, max(s.ReservedPos, t.reserveTo)
 	return t

@@ -45,7 +45,7 @@ func (l *Log) planMark() task {
 		return l.newMarkTask(false)
 	case s.Size > l.cfg.SegmentBytes/2 && !l.folder.hasCheckpoint.Load():
 		return &claimTask{l.folder, l.folder.current()}
-	case s.PendingEntries() >= spillEntries:
+	case s.PendingEntries() >= l.store.spillEntries:
 		return &spillTask{l.folder, l.folder.current(), s.SpillIndexes()}
 	}
 	return nil
@@ -168,6 +168,11 @@ func (t *markTask) remove(s *segment.Segment) error {
 func (t *markTask) tidy() error {
 	for _, s := range t.state.staged {
 		if err := s.Install(); err != nil {
+			return err
+		}
+	}
+	for _, flush := range t.flushes {
+		if err := flush.Trim(); err != nil {
 			return err
 		}
 	}

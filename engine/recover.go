@@ -177,6 +177,7 @@ func (o *opener) checkTail(foreign bool) (torn bool, err error) {
 		case !foreign && later[0] != o.End():
 			return true, nil
 		}
+		o.active().Seal()
 		o.startSegment(later[0])
 		if _, err := o.adoptActive(segment.EmptySummary(later[0])); err != nil {
 			return false, err

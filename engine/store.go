@@ -34,7 +34,12 @@ type Store struct {
 	cache          index.Cache
 	syncEveryBytes int64
 	retryDepth     int // how many of a producer's batches a retry is compared with
-	compactionKeys int
+
+	compactionKeys int // how many keys one pass maps
+	spillEntries   int // how many index entries may gather in memory
+	// hintStepBytes is how much a segment grows between two rounds of hints. A
+	// log that stays smaller gets none, and so wastes no reserved space.
+	hintStepBytes int64
 
 	pastMarkBytes, pastMarkLogs atomic.Int64
 	compacting                  atomic.Bool
@@ -48,6 +53,8 @@ func NewStore(options StoreOptions) *Store {
 		syncEveryBytes: cmp.Or(options.SyncEveryBytes, 256<<20),
 		retryDepth:     producers.MaxBatches,
 		compactionKeys: 1 << 20,
+		spillEntries:   2048,
+		hintStepBytes:  8 << 20,
 	}
 	if s.fs == nil {
 		s.fs = vfs.OS()

@@ -96,6 +96,7 @@ func (l *Log) cut(kept int, at segment.Boundary, end record.Offset) error {
 	}
 	if err == nil && kept > 0 {
 		last := l.segments[kept-1]
+		last.Seal() // not sooner: its entry overwrites one of the old checkpoint's
 		if err = last.Truncate(last.Size); err == nil {
 			err = last.Sync()
 		}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kbench/kbench/engine/internal/handles"
+	"github.com/kbench/kbench/engine/vfs"
 )
 
 // A Cache holds bytes that are costly to get. It may forget them at any time.
@@ -32,6 +33,7 @@ func (id ID) Key(part uint32) uint64 { return uint64(id)<<32 | uint64(part) }
 type File struct {
 	View
 	unsynced bool // the file may differ from the entries after a power loss
+	overlong bool // the file may go on after the entries
 }
 
 // New returns an empty index. The cache may be nil.
@@ -48,16 +50,16 @@ func (f *File) Append(entry []byte) {
 	f.unsynced = true
 }
 
-// Truncate keeps the first count entries, and has the next flush cut the file.
+// Truncate keeps the first count entries.
 func (f *File) Truncate(count int) {
 	f.written = min(f.written, count)
 	// Views share the array, so what is cut off must not be overwritten.
 	f.pending = slices.Clone(f.pending[:(count-f.written)*f.entryBytes])
 	f.id = NewID()
-	f.unsynced = true
+	f.unsynced, f.overlong = true, true
 }
 
-// Touch has the next flush make the file match the entries, even if none is new.
+// Touch has the next flush create the file, even if there is no entry.
 func (f *File) Touch() { f.unsynced = true }
 
 // Unsynced reports whether a durable flush has anything to do.
@@ -69,16 +71,36 @@ func (f *File) Pending() int { return len(f.pending) / f.entryBytes }
 // A Flush writes out an index as it was when the Flush was made. Flushes of one
 // File must not overlap.
 type Flush struct {
-	file    *File
-	view    View
-	durable bool
+	file     *File
+	view     View
+	durable  bool
+	overlong bool
 }
 
 // Flush prepares to write the pending entries and, if durable, to sync.
-func (f *File) Flush(durable bool) Flush { return Flush{f, f.View, durable} }
+func (f *File) Flush(durable bool) Flush { return Flush{f, f.View, durable, f.overlong} }
 
-// Run does the writing. It may run concurrently with calls on the File.
+// Run does the writing. Like Trim, it may run concurrently with calls on the File.
 func (f Flush) Run() error {
+	return f.withFile(func(file vfs.File) error {
+		_, err := file.WriteAt(f.view.pending, int64(f.view.written*f.view.entryBytes))
+		if err != nil || !f.durable || f.view.Len() == 0 {
+			return err
+		}
+		return file.Sync()
+	})
+}
+
+// Trim cuts off what follows the entries in the file. It is apart from Run,
+// because the last checkpoint may count on those bytes until the next is committed.
+func (f Flush) Trim() error {
+	if !f.overlong {
+		return nil
+	}
+	return f.withFile(func(file vfs.File) error { return file.Truncate(int64(f.view.Len() * f.view.entryBytes)) })
+}
+
+func (f Flush) withFile(use func(vfs.File) error) error {
 	h, err := f.view.Slot.AcquireOrCreate()
 	if err != nil {
 		return err
@@ -86,22 +108,11 @@ func (f Flush) Run() error {
 	defer h.Release()
 	// Most indexes are never read, and should not push segments out of the cache.
 	defer f.view.Slot.Drop()
-
-	pos := int64(f.view.written * f.view.entryBytes)
-	if _, err := h.File.WriteAt(f.view.pending, pos); err != nil || !f.durable {
-		return err
-	}
-	size, err := h.File.Size()
-	if want := pos + int64(len(f.view.pending)); err == nil && size > want {
-		err = h.File.Truncate(want)
-	}
-	if err != nil || f.view.Len() == 0 {
-		return err
-	}
-	return h.File.Sync()
+	return use(h.File)
 }
 
-// Done frees the memory of the entries that a successful Run wrote.
+// Done frees the memory of the entries that a successful Run wrote. A durable
+// flush must have been trimmed.
 func (f Flush) Done() {
 	file := f.file
 	if file.id != f.view.id {
@@ -109,7 +120,7 @@ func (f Flush) Done() {
 	}
 	file.pending = append([]byte(nil), file.pending[len(f.view.pending):]...)
 	file.written = f.view.Len()
-	if f.durable && len(file.pending) == 0 {
-		file.unsynced = false
+	if f.durable {
+		file.unsynced, file.overlong = len(file.pending) > 0, false
 	}
 }

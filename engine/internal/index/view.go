@@ -45,13 +45,13 @@ func (v *View) Search(before func(entry []byte) bool) (count int, last []byte, e
 
 // A Cursor reads entries, and remembers the block of the last one.
 type Cursor struct {
-	view   *View
+	view   View
 	number int
 	block  []byte
 }
 
 // Cursor returns a new cursor.
-func (v *View) Cursor() Cursor { return Cursor{view: v} }
+func (v *View) Cursor() Cursor { return Cursor{view: *v} }
 
 // Entry returns the entry at a position below Len. The caller must not change it.
 func (c *Cursor) Entry(i int) (entry []byte, err error) {

@@ -111,7 +111,7 @@ func (s *Segment) Adopt(summary Summary, exists func(extension string) bool) (ab
 		x.file.Adopt(int(x.count))
 		switch want := int64(x.count) * x.entryBytes; {
 		case size > want:
-			x.file.Touch()
+			x.file.Truncate(int(x.count))
 		case size < want && x.file == &s.aborts:
 			abortsLost = true
 		case size < want:
