@@ -1,0 +1,90 @@
+package perf_test
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/internal/admin"
+	"github.com/kbench/kbench/perf/result"
+)
+
+const everyKind = `
+version: 1
+name: small
+rounds: 2
+defaults: {records: 500, partitions: 2, producer: {linger.ms: 0}, consumer: {heartbeat.interval.ms: 50}}
+cases:
+  - {name: write, kind: produce, producers: 2}
+  - {name: read, kind: consume, passes: 2}
+  - {name: trip, kind: latency, records: 10}
+  - {name: start, kind: startup, max_rounds: 1}
+  - {name: join, kind: group, consumers: 3, partitions: 6}
+`
+
+func wantSamples(t *testing.T, r *result.Result, name, contestant, metric string, rounds int) {
+	t.Helper()
+	i := slices.IndexFunc(r.Cases, func(c result.Case) bool { return c.Name == name })
+	if i < 0 {
+		t.Fatalf("there is no case %s", name)
+	}
+	samples := r.Cases[i].Samples(contestant, metric)
+	if len(samples) != rounds || rounds > 0 && slices.Min(samples) <= 0 {
+		t.Errorf("%s on %s has %s of %v, want %d rounds", name, contestant, metric, samples, rounds)
+	}
+}
+
+func TestBenchRunsEveryKindInTurns(t *testing.T) {
+	t.Parallel()
+	run := kbench(t, "bench suite.yaml --peer ceiling --label mine --commit abc --markdown", "suite.yaml", everyKind).
+		exits(0).prints(`\| +kbench / ceiling \|`)
+	r := run.result("kbench-results/small-*.json")
+	for _, want := range []struct {
+		name, metric    string
+		kbench, ceiling int
+	}{
+		{"write", "throughput", 2, 2}, {"read", "throughput", 2, 2}, {"trip", "latency_p99", 2, 2},
+		{"start", "time_to_first_ack", 1, 0}, {"join", "time_to_settle", 2, 0},
+	} {
+		wantSamples(t, r, want.name, "kbench", want.metric, want.kbench)
+		wantSamples(t, r, want.name, "ceiling", want.metric, want.ceiling)
+	}
+	if runtime.GOOS == "linux" {
+		wantSamples(t, r, "write", "kbench", "broker_cpu", 2)
+		wantSamples(t, r, "start", "kbench", "idle_memory", 1)
+	}
+	if r.Label != "mine" || r.Commit != "abc" || r.Interrupted || r.Cases[1].Rounds["kbench"][0].Records.Acknowledged != 1000 {
+		t.Errorf("the result is %+v", r)
+	}
+	ours, theirs := r.Cases[0].Rounds["kbench"], r.Cases[0].Rounds["ceiling"]
+	if !ours[0].Start.Before(theirs[0].Start) || !theirs[1].Start.Before(ours[1].Start) {
+		t.Error("the contestants did not take turns at going first")
+	}
+}
+
+func TestBenchQuick(t *testing.T) {
+	t.Parallel()
+	kbench(t, "bench --scale 0.002 --rounds 1 --case produce-*,end-to-end").exits(0).prints(`(?s)produce-100B .*throughput.*end-to-end .*latency_p50`)
+}
+
+func TestBenchDeletesOnlyItsOwnTopics(t *testing.T) {
+	t.Parallel()
+	bootstrap := startKbench(t).Bootstrap()
+	cluster, err := admin.Dial(t.Context(), client.DefaultProducerConfig(bootstrap).Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	const theirs = "kbench-bench-of-someone-else"
+	if err := cluster.Create(t.Context(), admin.Topic{Name: theirs}); err != nil {
+		t.Fatal(err)
+	}
+	kbench(t, "bench suite.yaml --rounds 1 --bootstrap-server "+bootstrap, "suite.yaml", everyKind).exits(0).says("leaving out start")
+	failing := strings.Replace(everyKind, "producers: 2", "topic: {max.message.bytes: 100}", 1)
+	kbench(t, "bench suite.yaml --bootstrap-server "+bootstrap, "suite.yaml", failing).exits(1).says("MESSAGE_TOO_LARGE")
+	if topics, err := cluster.Topics(t.Context()); err != nil || !slices.Equal(topics, []string{theirs}) {
+		t.Errorf("the cluster has %v, %v", topics, err)
+	}
+}

@@ -1,0 +1,129 @@
+//go:build unix
+
+package perf_test
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// startUntil starts the command and waits for a line of stream that passes.
+// The returned function waits for the end of that stream.
+func (c *command) startUntil(stream *io.Writer, passes func(line string) bool) (drain func()) {
+	c.t.Helper()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	kept := io.TeeReader(reader, *stream)
+	*stream = writer
+	if err := c.Start(); err != nil {
+		c.t.Fatal(err)
+	}
+	writer.Close()
+	for lines := bufio.NewScanner(kept); lines.Scan() && !passes(lines.Text()); {
+	}
+	return func() {
+		_, _ = io.Copy(io.Discard, kept)
+		reader.Close()
+	}
+}
+
+func someSent(line string) bool { return !strings.HasPrefix(line, "0 ") }
+
+func signal(t *testing.T, process *os.Process, sig os.Signal) {
+	t.Helper()
+	if err := process.Signal(sig); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCtrlCReportsAndCleansUp(t *testing.T) {
+	t.Parallel()
+	tool := kbench(t, "producer-perf --topic t --duration 2m --throughput 100 --payload-monotonic --reporting-interval 50 --json r.json")
+	drain := tool.startUntil(&tool.Stdout, someSent)
+	signal(t, tool.Process, os.Interrupt)
+	drain()
+	if r := tool.exits(1).says("interrupted").prints(`[1-9]\d*` + sentTotal + `$`).result("r.json"); !r.Interrupted {
+		t.Error("the tool's result is not marked")
+	}
+
+	bench := kbench(t, "bench --scale 0.001 --rounds 1000")
+	drain = bench.startUntil(&bench.Stderr, func(line string) bool { return strings.HasPrefix(line, "round 1") })
+	signal(t, bench.Process, os.Interrupt)
+	drain()
+	if r := bench.exits(1).prints("produce-100B").result("kbench-results/*"); !r.Interrupted {
+		t.Error("the suite's result is not marked")
+	}
+}
+
+// The buffer is small, so most records that fall due in the pause cannot even
+// be sent. Counted from their sends they would look fast.
+func TestAPausedBrokerShowsInTheLatencies(t *testing.T) {
+	t.Parallel()
+	cluster := startKbench(t)
+	tool := kbench(t, "producer-perf --topic t --duration 2m --throughput 1000 --record-size 1000 --reporting-interval 20 --json r.json"+
+		" --command-property buffer.memory=40000 --bootstrap-server "+cluster.Bootstrap())
+	paused := false
+	drain := tool.startUntil(&tool.Stdout, func(line string) bool {
+		if !paused && someSent(line) {
+			signal(t, cluster.Nodes[0].Process(), syscall.SIGSTOP)
+			time.Sleep(time.Second)
+			signal(t, cluster.Nodes[0].Process(), syscall.SIGCONT)
+			paused = true
+		}
+		return sentSoFar(tool.stdout.String()) > 1500
+	})
+	signal(t, tool.Process, os.Interrupt)
+	drain()
+	round := tool.exits(1).says("behind its schedule").result("r.json").Cases[0].Rounds["cluster"][0]
+	latency, err := round.Histograms["latency"].Decode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var slow int64
+	for _, bar := range latency.Distribution() {
+		if bar.From >= 300_000 {
+			slow += bar.Count
+		}
+	}
+	if slow < 300 {
+		t.Errorf("%d records took over 300 ms, though a thousand fell due in a pause of a second", slow)
+	}
+}
+
+func sentSoFar(stdout string) (total int) {
+	for line := range strings.Lines(stdout) {
+		count, _ := strconv.Atoi(strings.Fields(line)[0])
+		total += count
+	}
+	return total
+}
+
+func TestBenchMeasuresFailovers(t *testing.T) {
+	t.Parallel()
+	const suite = `
+version: 1
+name: lose
+brokers: 3
+rounds: 1
+broker: {broker.session.timeout.ms: 1500, broker.heartbeat.interval.ms: 100}
+cases:
+  - name: lose
+    kind: failover
+    rate: 100
+    sweep: {fault: [stop-leader, kill-controller]}
+    topic: {min.insync.replicas: 2}
+`
+	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).result("kbench-results/*")
+	wantSamples(t, r, "lose-stop-leader", "kbench", "time_without_writes", 1)
+	if gap := r.Cases[1].Samples("kbench", "time_without_writes"); len(gap) != 1 || gap[0] < 1000 {
+		t.Errorf("a killed leader was replaced in %v ms, before its session could expire", gap)
+	}
+}
