@@ -1,0 +1,57 @@
+# make test, lint and interop are what CI runs. The rest is for measuring and for long campaigns.
+
+GOLANGCI_LINT_VERSION := v2.15.0
+TOOLS := $(shell go env GOPATH)/bin/kbench-tools
+GOLANGCI_LINT := $(TOOLS)/$(GOLANGCI_LINT_VERSION)/golangci-lint
+INTEROP_MODULE := cluster/interop
+
+# The race detector needs a C compiler.
+RACE := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(shell go env CC))),-race)
+
+.PHONY: build test lint interop interop-tools compare sim-campaign fuzz
+
+build:
+	CGO_ENABLED=0 go build -o bin/kbench ./cmd/kbench
+
+test:
+	go test $(RACE) ./...
+
+$(GOLANGCI_LINT):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+lint: $(GOLANGCI_LINT)
+	go vet -tags interop ./...
+	$(GOLANGCI_LINT) run --build-tags interop ./...
+	cd $(INTEROP_MODULE) && go vet ./... && $(GOLANGCI_LINT) run ./...
+
+# Installs what is missing of kcat, Java, Maven and Chromium. Kafka's jars are fetched by the tests.
+interop-tools:
+	@missing=; \
+	for tool in kcat:kcat java:default-jdk-headless mvn:maven chromium:chromium; do \
+		command -v $${tool%:*} >/dev/null || missing="$$missing $${tool#*:}"; \
+	done; \
+	[ -z "$$missing" ] && exit 0; \
+	command -v apt-get >/dev/null || { echo "install these first:$$missing" >&2; exit 1; }; \
+	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing
+
+interop: interop-tools
+	go test -tags interop -run Interop ./...
+	cd $(INTEROP_MODULE) && go test -timeout 15m ./...
+
+# Measures kbench beside Apache Kafka and the bare ceiling, and rewrites results/. Run it on an idle machine.
+SUITES ?= single replicated groups
+compare: build
+	for suite in $(SUITES); do bin/kbench bench $$suite --peer kafka --commit "$$(git rev-parse HEAD)" --out results || exit; done
+
+SEEDS ?= 10000
+sim-campaign: build
+	bin/kbench sim run --seeds $(SEEDS)
+
+FUZZTIME ?= 1m
+fuzz:
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
+		go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; \
+	done
+
+-include gate.mk

@@ -1,0 +1,267 @@
+package transport_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/transport"
+)
+
+const patience = time.Minute
+
+type handler struct {
+	onFrames func([][]byte, env.Lease)
+	closed   chan error
+}
+
+func (h handler) OnFrames(frames [][]byte, lease env.Lease) { h.onFrames(frames, lease) }
+func (h handler) OnClose(err error)                         { h.closed <- err }
+
+type releaser func()
+
+func (r releaser) Release() { r() }
+
+type server struct {
+	*transport.Env
+	address string
+	closed  chan error
+}
+
+func serve(t *testing.T, opts transport.Options, onFrames func(env.Conn, [][]byte, env.Lease)) server {
+	t.Helper()
+	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := server{transport.New(opts), l.Addr().String(), make(chan error, 100)}
+	t.Cleanup(s.Close)
+	s.Serve(l, func(c env.Conn) env.Handler {
+		return handler{func(frames [][]byte, lease env.Lease) { onFrames(c, frames, lease) }, s.closed}
+	})
+	return s
+}
+
+// echo sends frames back without copying them, so it keeps their buffer.
+func echo(c env.Conn, frames [][]byte, lease env.Lease) {
+	for _, frame := range frames {
+		lease.Retain()
+		c.Send(env.Chunk{Bytes: length(len(frame))}, env.Chunk{Bytes: frame, Owner: lease})
+	}
+}
+
+func length(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
+
+func (s server) dial(t *testing.T) net.Conn {
+	t.Helper()
+	c, err := net.Dial("tcp", s.address)
+	if err == nil {
+		err = c.SetDeadline(time.Now().Add(patience))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+func roundTrip(t *testing.T, c net.Conn, stream []byte, pieces *rand.Rand) {
+	t.Helper()
+	go func() {
+		for rest := stream; len(rest) > 0; {
+			n := min(len(rest), 1+pieces.IntN(1<<pieces.IntN(20)))
+			if _, err := c.Write(rest[:n]); err != nil {
+				return // the reader reports it
+			}
+			rest = rest[n:]
+		}
+	}()
+	got := make([]byte, len(stream))
+	if _, err := io.ReadFull(c, got); err != nil || !bytes.Equal(got, stream) {
+		t.Fatalf("the echo differs from what was sent (error: %v)", err)
+	}
+}
+
+func randomFrame(source *rand.ChaCha8, size int) []byte {
+	body := make([]byte, size)
+	_, _ = source.Read(body)
+	return append(length(size), body...)
+}
+
+func await(t *testing.T, closed <-chan error) error {
+	t.Helper()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(patience):
+		t.Fatal("the connection stayed open")
+		return nil
+	}
+}
+
+func TestFramesOfAnySizeSurviveAnySplitting(t *testing.T) {
+	source := rand.NewChaCha8([32]byte{1})
+	random := rand.New(source)
+	var stream []byte
+	for range 300 {
+		stream = append(stream, randomFrame(source, random.IntN(1<<random.IntN(21)))...)
+	}
+	for _, buffer := range []int{272 << 10, 528 << 10, 1040 << 10, 2064 << 10} {
+		for size := buffer - 9; size <= buffer; size += 1 + random.IntN(2) {
+			stream = append(stream, randomFrame(source, size)...)
+		}
+	}
+	roundTrip(t, serve(t, transport.Options{}, echo).dial(t), stream, random)
+}
+
+func TestBadFramesCostOnlyTheirConnection(t *testing.T) {
+	s := serve(t, transport.Options{MaxFrameBytes: 1000}, echo)
+	good := s.dial(t)
+	for name, test := range map[string]struct {
+		sent []byte
+		want error
+	}{
+		"oversized": {length(1001), env.ErrBadFrame},
+		"negative":  {length(-1), env.ErrBadFrame},
+		"HTTP":      {[]byte("GET / HTTP/1.1\r\n"), env.ErrBadFrame},
+		"half sent": {append(length(10), 1, 2), io.ErrUnexpectedEOF},
+	} {
+		c := s.dial(t)
+		if _, err := c.Write(test.sent); err != nil {
+			t.Fatal(err)
+		}
+		c.Close()
+		if err := await(t, s.closed); !errors.Is(err, test.want) {
+			t.Errorf("%s: closed with %v, want %v", name, err, test.want)
+		}
+		roundTrip(t, good, append(length(2), 1, 2), rand.New(rand.NewPCG(1, 1)))
+	}
+}
+
+func TestAClaimedLengthReservesLittle(t *testing.T) {
+	const connections = 20
+	s := serve(t, transport.Options{}, echo)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range connections {
+		c := s.dial(t)
+		if _, err := c.Write(append(length(100<<20), 1)); err != nil {
+			t.Fatal(err)
+		}
+		c.Close()
+		if err := await(t, s.closed); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatalf("closed with %v", err)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / connections; each > 2<<20 {
+		t.Fatalf("a claim of 100 MiB allocated %d bytes", each)
+	}
+}
+
+func TestAStalledFrameYieldsItsMemory(t *testing.T) {
+	s := serve(t, transport.Options{MaxUnfinishedBytes: 1 << 20}, echo)
+	source := rand.NewChaCha8([32]byte{2})
+	for range 2 {
+		if _, err := s.dial(t).Write(randomFrame(source, 1<<20)[:1000]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := await(t, s.closed); !errors.Is(err, env.ErrBadFrame) {
+		t.Fatalf("closed with %v", err)
+	}
+	roundTrip(t, s.dial(t), append(length(2), 1, 2), rand.New(source))
+}
+
+type osFile struct{ *os.File }
+
+func (f osFile) Descriptor() (uintptr, bool) { return f.Fd(), true }
+
+func tempFile(t *testing.T, content []byte) osFile {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { f.Close() })
+	return osFile{f}
+}
+
+func TestFileRangesLeaveBySendfileAndCloseWaitsForThem(t *testing.T) {
+	content := randomFrame(rand.NewChaCha8([32]byte{3}), 1<<20)
+	file := tempFile(t, content)
+	s := serve(t, transport.Options{}, func(c env.Conn, _ [][]byte, _ env.Lease) {
+		c.Send(env.Chunk{Bytes: []byte("<")}, env.Chunk{File: file, Pos: 5, Len: 1 << 19}, env.Chunk{}, env.Chunk{Bytes: []byte(">")})
+		c.Close()
+	})
+	c := s.dial(t)
+	if _, err := c.Write(length(0)); err != nil {
+		t.Fatal(err)
+	}
+	got, err := io.ReadAll(c)
+	if want := "<" + string(content[5:5+1<<19]) + ">"; err != nil || string(got) != want {
+		t.Fatalf("read %d bytes, %v; want %d", len(got), err, len(want))
+	}
+	if n := s.SendfileBytes(); runtime.GOOS == "linux" && n != 1<<19 {
+		t.Fatalf("%d bytes left by sendfile, want %d", n, 1<<19)
+	}
+}
+
+func TestAPeerThatNeverReadsIsNoLongerRead(t *testing.T) {
+	const requests = 5000
+	reply := make([]byte, 1<<20)
+	var sent, released atomic.Int64
+	s := serve(t, transport.Options{IdleTimeout: time.Second}, func(c env.Conn, frames [][]byte, _ env.Lease) {
+		for range frames {
+			sent.Add(1)
+			c.Send(env.Chunk{Bytes: reply, Owner: releaser(func() { released.Add(1) })})
+		}
+	})
+	if _, err := s.dial(t).Write(make([]byte, 4*requests)); err != nil {
+		t.Fatal(err)
+	}
+	if err := await(t, s.closed); err == nil {
+		t.Fatal("closed without a reason")
+	}
+	if n := sent.Load(); n == 0 || n > 200 {
+		t.Fatalf("served %d of %d requests whose replies nobody read", n, requests)
+	}
+	for deadline := time.Now().Add(patience); released.Load() != sent.Load(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("released %d of %d replies", released.Load(), sent.Load())
+		}
+	}
+}
+
+func TestDialQueuesSendsAndReportsFailure(t *testing.T) {
+	s, client := serve(t, transport.Options{}, echo), transport.New(transport.Options{})
+	defer client.Close()
+	got, closed := make(chan string, 1), make(chan error, 2)
+	h := handler{func(frames [][]byte, _ env.Lease) { got <- string(frames[0]) }, closed}
+	client.Dial(s.address, h).Send(env.Chunk{Bytes: append(length(2), "hi"...)})
+	if frame := <-got; frame != "hi" {
+		t.Fatalf("got %q", frame)
+	}
+	s.Close()
+	if err := await(t, closed); !errors.Is(err, io.EOF) {
+		t.Fatalf("closed with %v", err)
+	}
+	client.Dial(s.address, h)
+	if _, ok := errors.AsType[*net.OpError](await(t, closed)); !ok {
+		t.Fatal("a refused connection was not reported as such")
+	}
+}
