@@ -233,6 +233,19 @@ func TestMaxInFlightAndBufferMemory(t *testing.T) {
 	}
 }
 
+func TestNearlyEmptyBatchesDoNotUseUpTheBuffer(t *testing.T) {
+	topic, via, held := newTopic(t, 4), newProxy(t), newGate(t)
+	p := newProducer(t, via.bootstrap(), "partitioner.class=round-robin batch.size=1000 buffer.memory=6000 max.block.ms=5000")
+	sendNumbers(t, p, topic, 0, 4)
+	on(via, func(_ int64, _ produceRequest, forward produceForward) kmsg.Response { held.wait(); return forward() })
+	for n := range 200 {
+		check(t, p.Send(bounded(t), numbered(topic, n), nil))
+	}
+	held.open()
+	check(t, p.Flush(bounded(t)))
+	equal(t, "records", p.Stats().Records, 204)
+}
+
 func TestMaxRequestSize(t *testing.T) {
 	topic, via := newTopic(t, 8), newProxy(t)
 	on(via, func(_ int64, req produceRequest, forward produceForward) kmsg.Response {

@@ -170,6 +170,7 @@ func (p *Producer) appendToNewBatch(t *topic, part *partition, sticky bool, time
 	if due {
 		c.Step()
 	}
+	p.startCompressors()
 	return nil
 }
 
@@ -206,5 +207,9 @@ func (p *Producer) stickyPartition(t *topic) *partition {
 // With the leader's window full, the next response brings a Step anyway.
 func (p *Producer) mayMove(part *partition) bool {
 	leader, _ := part.topic.meta.Leader(part.index)
-	return leader == nil || p.Acks == 0 || p.lane(leader).inFlight < p.MaxInFlight
+	if leader == nil || p.Acks == 0 {
+		return true
+	}
+	l := p.lane(leader)
+	return l.inFlight < p.MaxInFlight && (part.queue[min(part.inFlight, len(part.queue)-1)].state != open || !p.wasteful(l))
 }

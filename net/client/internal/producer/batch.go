@@ -10,10 +10,6 @@ import (
 	"github.com/kbench/kbench/internal/env"
 )
 
-// maxCompressions bounds the jobs that compress at once. More would only delay
-// the oldest batch, which the others wait for.
-const maxCompressions = 4
-
 type batchState int8
 
 const (
@@ -35,7 +31,7 @@ type batch struct {
 	builder record.Builder
 	senders []sender
 	// Bound once, since a method value would be allocated for each use.
-	callBack, compress, compressed func()
+	callBack func()
 	batchLife
 }
 
@@ -48,9 +44,6 @@ type batchLife struct {
 	reserved  int // its share of buffer.memory
 	rawBytes  int
 	bytes     record.Batch // nil until finished
-	// output and outputErr belong to the compression job while it runs.
-	output    record.Batch
-	outputErr error
 
 	attempts int
 	stamped  bool // it holds sequence numbers
@@ -95,7 +88,7 @@ func (p *Producer) openBatch(part *partition, size int) *batch {
 	b, _ := home.Get().(*batch)
 	if b == nil {
 		b = &batch{producer: p, home: home}
-		b.callBack, b.compress, b.compressed = b.runCallbacks, b.runCompression, b.endCompression
+		b.callBack = b.runCallbacks
 	}
 	if cap(b.memory) < size || cap(b.memory)/4 > size {
 		b.memory = slices.Grow([]byte(nil), size)
@@ -130,36 +123,6 @@ func (p *Producer) seal(b *batch) {
 	b.state = compressing
 	b.refs.Add(1)
 	p.toCompress = append(p.toCompress, b)
-	p.startCompressions()
-}
-
-func (p *Producer) startCompressions() {
-	for len(p.toCompress) > 0 && p.compressing < maxCompressions && !p.cluster.Closed() {
-		b := p.toCompress[0]
-		p.toCompress = slices.Delete(p.toCompress, 0, 1)
-		p.compressing++
-		p.Link.Env.Background(b.compress, b.compressed)
-	}
-}
-
-func (b *batch) runCompression() {
-	b.output, b.outputErr = b.builder.Finish(b.producer.Codec, record.NoProducer)
-}
-
-func (b *batch) endCompression() {
-	p := b.producer
-	p.cluster.Enter()
-	defer p.cluster.Leave()
-	switch {
-	case b.state == settled:
-	case b.outputErr != nil:
-		p.fail(b, b.outputErr)
-	default:
-		b.bytes, b.state = b.output, ready
-	}
-	b.Release()
-	p.compressing--
-	p.startCompressions()
 }
 
 // size returns the bytes that a ready batch adds to a request.

@@ -12,6 +12,7 @@ import (
 type lane struct {
 	link     *link.Link
 	inFlight int
+	unused   int64      // the room left in the batches in flight
 	next     *request   // being put together
 	unsent   []*request // acks=0: handed to the connection, not yet written
 }
@@ -105,7 +106,7 @@ func (p *Producer) nextBatch(part *partition) (*batch, *lane) {
 		return nil, nil
 	}
 	if b.state == open {
-		if b.serial > p.flushSerial && !p.starved && !c.Due(b.createdAt.Add(p.Linger)) {
+		if p.wasteful(l) || b.serial > p.flushSerial && !p.starved && !c.Due(b.createdAt.Add(p.Linger)) {
 			return nil, nil
 		}
 		p.seal(b)
@@ -120,6 +121,12 @@ func (p *Producer) nextBatch(part *partition) (*batch, *lane) {
 	part.retryEpoch = epoch
 	return b, l
 }
+
+// wasteful reports whether batches that are not full should wait for the lane's
+// next response. Each takes a whole batch's share of the buffer, so with many
+// partitions a window of nearly empty ones would use it up and block the senders,
+// which keeps the batches nearly empty.
+func (p *Producer) wasteful(l *lane) bool { return l.unused > p.BufferBytes/int64(4*len(p.lanes)) }
 
 // oldestUnsent looks no further than the window, counted from the oldest batch
 // without an outcome, because a broker remembers only the last five and would

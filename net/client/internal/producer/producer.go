@@ -77,7 +77,7 @@ type Producer struct {
 
 	batches, largeBatches, requests sync.Pool
 	toCompress                      []*batch
-	compressing                     int
+	compressors                     [maxCompressors]compressor
 	written                         env.Timer // acks=0: a request has left
 
 	lastSerial  int64 // of the newest batch
@@ -118,6 +118,7 @@ func (o *owner) Step() {
 	p := (*Producer)(o)
 	p.reapWritten()
 	p.drain()
+	p.startCompressors()
 	if len(p.waiting) > 0 && (p.canGoOn || p.cluster.Answered() > p.waitedFor) {
 		p.wakeSenders()
 	}

@@ -69,6 +69,7 @@ func (p *Producer) send(l *lane) {
 		b.refs.Add(2)
 		b.part.inFlight++
 		b.part.lane = l
+		l.unused += int64(b.reserved - b.rawBytes)
 	}
 	l.inFlight++
 	p.stats.Requests++
@@ -188,6 +189,7 @@ func (r *request) end(err error) {
 			r.producer.retry(b, err)
 		}
 		b.part.inFlight--
+		r.lane.unused -= int64(b.reserved - b.rawBytes)
 		b.Release()
 	}
 	r.lane.inFlight--
