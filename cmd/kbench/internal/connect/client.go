@@ -34,10 +34,9 @@ type Client struct {
 	// administration may take.
 	APITimeout time.Duration
 
-	maxBlock time.Duration
+	settings *settings
+	window   window
 }
-
-const dialTimeout = 4 * time.Second
 
 // Dial returns a client once a bootstrap server has answered. Warnings go to
 // stderr, from any goroutine. The extra options come after the properties.
@@ -52,7 +51,7 @@ func Dial(ctx context.Context, role Role, props Properties, stderr io.Writer, ex
 		return nil, cli.Usage(err)
 	}
 	defer probe.Close()
-	wait := time.Duration(len(s.seeds)+1) * dialTimeout
+	wait := time.Duration(len(s.seeds)+1) * s.dialTimeout
 	pingCtx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	if err := probe.Ping(pingCtx); err != nil {
@@ -67,7 +66,7 @@ func Dial(ctx context.Context, role Role, props Properties, stderr io.Writer, ex
 	if err != nil {
 		return nil, cli.Usage(err)
 	}
-	return &Client{Client: client, Admin: kadm.NewClient(client), APITimeout: s.apiTimeout, maxBlock: s.maxBlock}, nil
+	return &Client{Client: client, Admin: kadm.NewClient(client), APITimeout: s.apiTimeout, settings: s}, nil
 }
 
 // A dialWarner speaks up when a broker becomes unreachable. The client retries
@@ -98,12 +97,13 @@ func Address(b kgo.BrokerMetadata) string { return net.JoinHostPort(b.Host, strc
 var ErrNoTopic = errors.New("does not exist")
 
 // AwaitTopic waits up to max.block.ms for a topic, and has the broker create it
-// if the client and the broker both allow that.
+// if the client and the broker both allow that. No other call creates a topic
+// in passing.
 func (c *Client) AwaitTopic(ctx context.Context, topic string) (partitions int, err error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
-	req.AllowAutoTopicCreation = c.OptValue(kgo.AllowAutoTopicCreation) == true
-	for deadline := time.Now().Add(c.maxBlock); ; {
+	req.AllowAutoTopicCreation = c.settings.autoCreate
+	for deadline := time.Now().Add(c.settings.maxBlock); ; {
 		resp, err := req.RequestWith(ctx, c)
 		if err != nil {
 			return 0, err

@@ -167,9 +167,11 @@ const (
 
 // settings is what the properties come to.
 type settings struct {
-	seeds                []string
-	common, opts         []kgo.Opt // for any client; for the role
-	apiTimeout, maxBlock time.Duration
+	seeds        []string
+	common, opts []kgo.Opt // for any client; for the role
+	autoCreate   bool
+
+	dialTimeout, apiTimeout, maxBlock, deliveryTimeout time.Duration
 }
 
 func translate(role Role, props Properties, stderr io.Writer) (*settings, error) {
@@ -184,11 +186,12 @@ func translate(role Role, props Properties, stderr io.Writer) (*settings, error)
 	}
 	backoff := v.millis("retry.backoff.ms", 100)
 	maxBackoff := v.millis("retry.backoff.max.ms", 1000)
-	s := &settings{seeds: seeds, common: []kgo.Opt{
+	dialTimeout := v.millis("socket.connection.setup.timeout.ms", 4000)
+	s := &settings{seeds: seeds, dialTimeout: dialTimeout, common: []kgo.Opt{
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID(v.Text("client.id", "kbench")),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(v.millis("socket.connection.setup.timeout.ms", int32(dialTimeout.Milliseconds()))),
+		kgo.DialTimeout(dialTimeout),
 		kgo.RequestTimeoutOverhead(v.millis("request.timeout.ms", 30_000)),
 		kgo.MetadataMaxAge(v.millis("metadata.max.age.ms", 300_000)),
 		kgo.MetadataMinAge(100 * time.Millisecond),
@@ -200,9 +203,10 @@ func translate(role Role, props Properties, stderr io.Writer) (*settings, error)
 		s.opts = []kgo.Opt{kgo.RetryTimeout(min(s.apiTimeout, 10*time.Second))}
 	case Producer:
 		s.maxBlock = v.millis("max.block.ms", 10_000)
+		s.deliveryTimeout, s.autoCreate = v.millis("delivery.timeout.ms", 120_000), true
 		s.opts = producerOptions(v)
 	case Consumer:
-		s.maxBlock = 5 * time.Second
+		s.maxBlock, s.autoCreate = 5*time.Second, v.Bool("allow.auto.create.topics", true)
 		s.opts = consumerOptions(v)
 	}
 	return s, v.Finish(stderr)

@@ -15,14 +15,12 @@ var codecs = map[string]kgo.CompressionCodec{
 func producerOptions(v *Values) []kgo.Opt {
 	retries := v.number("retries", math.MaxInt32)
 	opts := []kgo.Opt{
-		kgo.AllowAutoTopicCreation(),
 		kgo.UnknownTopicRetries(-1), // the delivery timeout bounds it
 		kgo.RecordRetries(int(retries)),
 		kgo.ProducerLinger(v.millis("linger.ms", 5)),
 		kgo.ProducerBatchMaxBytes(v.number("max.request.size", 1<<20)),
 		kgo.MaxBufferedBytes(int(v.number("buffer.memory", 32<<20))),
 		kgo.ProduceRequestTimeout(v.millis("request.timeout.ms", 30_000)),
-		kgo.RecordDeliveryTimeout(v.millis("delivery.timeout.ms", 120_000)),
 		kgo.ProducerBatchCompression(codecs[v.Choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")]),
 	}
 	if class, set := v.Lookup("partitioner.class"); set {
@@ -70,9 +68,6 @@ func consumerOptions(v *Values) []kgo.Opt {
 	}
 	if v.Choice("isolation.level", "read_uncommitted", "read_committed") == "read_committed" {
 		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	}
-	if v.Bool("allow.auto.create.topics", true) {
-		opts = append(opts, kgo.AllowAutoTopicCreation())
 	}
 	if group := v.Text("group.id", ""); group != "" {
 		opts = append(opts, groupOptions(v, group)...)

@@ -34,11 +34,8 @@ func (p Producer) Run(ctx context.Context, in io.Reader) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	// An interrupt ends the reading, not the records on their way.
-	sending := context.WithoutCancel(ctx)
 	var (
 		mu           sync.Mutex
-		pending      sync.WaitGroup
 		sent, failed int
 		firstFailure error
 	)
@@ -49,9 +46,7 @@ func (p Producer) Run(ctx context.Context, in io.Reader) error {
 		}
 		r.Topic = p.Topic
 		sent++
-		pending.Add(1)
-		p.Client.Produce(sending, r, func(_ *kgo.Record, err error) {
-			defer pending.Done()
+		p.Client.Send(r, func(_ *kgo.Record, err error) {
 			if err == nil {
 				return
 			}
@@ -63,16 +58,15 @@ func (p Producer) Run(ctx context.Context, in io.Reader) error {
 			}
 		})
 		if p.Sync {
-			return p.Client.Flush(sending)
+			p.Client.Drain()
 		}
 		return nil
 	})
-	flushErr := p.Client.Flush(sending)
-	pending.Wait()
+	p.Client.Drain()
 	if failed > 0 {
 		return fmt.Errorf("%d of the first %d records failed, the first on %w", failed, sent, firstFailure)
 	}
-	return errors.Join(readErr, flushErr)
+	return readErr
 }
 
 var byteOrderMark = []byte("\uFEFF")

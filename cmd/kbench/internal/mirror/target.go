@@ -48,7 +48,6 @@ func (t *target) batchLimit(topic string) int32 {
 
 // write returns once every record but the transaction markers is acknowledged.
 func (t *target) write(ctx context.Context, records []*kgo.Record) (count int, err error) {
-	var pending sync.WaitGroup
 	failures := make(chan error, 1)
 	for _, r := range records {
 		if r.Attrs.IsControl() {
@@ -58,10 +57,8 @@ func (t *target) write(ctx context.Context, records []*kgo.Record) (count int, e
 			break
 		}
 		count++
-		pending.Add(1)
 		copied := &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: r.Timestamp}
-		t.Produce(ctx, copied, func(_ *kgo.Record, err error) {
-			defer pending.Done()
+		t.Send(copied, func(_ *kgo.Record, err error) {
 			if err == nil {
 				return
 			}
@@ -71,8 +68,7 @@ func (t *target) write(ctx context.Context, records []*kgo.Record) (count int, e
 			}
 		})
 	}
-	err = errors.Join(err, t.Flush(ctx))
-	pending.Wait()
+	t.Drain()
 	close(failures)
 	return count, errors.Join(err, <-failures)
 }
@@ -94,9 +90,7 @@ func (t *target) ensure(ctx context.Context, topic string, count int32) error {
 	}
 	if known > 0 {
 		// The producer refuses a partition that it has not heard of.
-		if err := t.Flush(ctx); err != nil {
-			return err
-		}
+		t.Drain()
 		t.PurgeTopicsFromProducing(topic)
 	}
 	t.partitions[topic] = count

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,12 +32,10 @@ func (p Producer) Run(ctx context.Context, client *connect.Client, events *Event
 	}
 	events.print(event("startup_complete"))
 	var (
-		sent    int64
-		acked   atomic.Int64
-		pending sync.WaitGroup
+		sent  int64
+		acked atomic.Int64
 	)
 	report := func(r *kgo.Record, err error) {
-		defer pending.Done()
 		if err != nil {
 			events.print(sendError(r, err))
 			return
@@ -46,13 +43,11 @@ func (p Producer) Run(ctx context.Context, client *connect.Client, events *Event
 		acked.Add(1)
 		events.print(recordEvent("producer_send_success", r))
 	}
-	start, sending := time.Now(), context.WithoutCancel(ctx)
+	start := time.Now()
 	for ; sent != p.MaxMessages && p.await(ctx, start, sent) == nil && events.failure() == nil; sent++ {
-		pending.Add(1)
-		client.Produce(sending, p.record(sent, time.Since(start)), report)
+		client.Send(p.record(sent, time.Since(start)), report)
 	}
-	err := client.Flush(sending)
-	pending.Wait()
+	client.Drain()
 
 	events.print(event("shutdown_complete"))
 	events.print(struct {
@@ -65,7 +60,7 @@ func (p Producer) Run(ctx context.Context, client *connect.Client, events *Event
 	if failed := sent - acked.Load(); failed > 0 {
 		return fmt.Errorf("%d of %d records were not acknowledged", failed, sent)
 	}
-	return errors.Join(err, events.failure())
+	return events.failure()
 }
 
 // await waits until record n is due.

@@ -1,0 +1,76 @@
+package connect
+
+import (
+	"io"
+	"maps"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+)
+
+// closedPort returns an address of this test's on which nothing listens any more.
+func closedPort(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+func TestRefusedConnectionNamesTheAddress(t *testing.T) {
+	address := closedPort(t)
+	_, err := Dial(t.Context(), Admin, Properties{"bootstrap.servers": address}, io.Discard)
+	if cli.StatusOf(err) != cli.Failed || !strings.Contains(err.Error(), "cannot reach a broker at "+address) {
+		t.Error(err)
+	}
+}
+
+func TestRefusedProperties(t *testing.T) {
+	for want, props := range map[string]Properties{
+		"security.protocol=SSL cannot":  {"security.protocol": "SSL"},
+		"security.protocl cannot":       {"security.protocl": "SSL"},
+		"SECURITY_PROTOCOL cannot":      {"SECURITY_PROTOCOL": "SSL"},
+		"sasl.jaas.config cannot":       {"sasl.jaas.config": "hunter2"},
+		"not of the form HOST:PORT":     {"bootstrap.servers": "SSL://127.0.0.1:1"},
+		"transactional.id cannot":       {"transactional.id": "x"},
+		"linger.ms must be a whole":     {"linger.ms": "5s"},
+		"compression.type must be one":  {"compression.type": "brotli"},
+		"enable.idempotence=true needs": {"enable.idempotence": "true", "acks": "1"},
+	} {
+		props.Default("bootstrap.servers", "127.0.0.1:1")
+		_, err := translate(Producer, props, io.Discard)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%v: got %v, want %s", props, err, want)
+		}
+	}
+}
+
+func TestPropertiesReachTheClient(t *testing.T) {
+	props := Properties{"acks": "1", "linger.ms": "77", "max.request.size": "5000"}
+	unused := Properties{"security.protocol": "PLAINTEXT", "ssl.key.password": "hunter2", "fetch.min.bytes": "2"}
+	maps.Copy(props, unused)
+	props["bootstrap.servers"] = closedPort(t)
+	var warnings strings.Builder
+	s, err := translate(Producer, props, &warnings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := "Warning: these properties have no effect here: fetch.min.bytes, ssl.key.password\n"; warnings.String() != want {
+		t.Errorf("got %q, want %q", &warnings, want)
+	}
+	client, err := kgo.NewClient(append(s.common, s.opts...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if client.OptValue(kgo.RequiredAcks) != kgo.LeaderAck() || client.OptValue(kgo.DisableIdempotentWrite) != true ||
+		client.OptValue(kgo.ProducerLinger) != 77*time.Millisecond || client.OptValue(kgo.ProducerBatchMaxBytes) != int32(5000) {
+		t.Error("the client does not have the settings")
+	}
+}
