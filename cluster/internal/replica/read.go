@@ -53,7 +53,9 @@ func (p *Partition) Read(f *Fetch, watch *Watch, part *wire.FetchPart, out *env.
 	if from != nil && f.Fresh && (matches || part.Diverging != nil && !p.set.Rules.On(rules.IgnoreDivergedProgress)) {
 		p.onFollowerFetch(from, f, watch, out)
 	}
-	if part.Code == wire.None || from != nil {
+	// A diverged follower cannot use the marks, and its session would not repeat
+	// them once it has cut its log.
+	if from == nil && part.Code == wire.None || from != nil && part.Diverging == nil {
 		part.HighWatermark, part.LastStable, part.LogStart = int64(p.highWatermark), int64(p.lastStable()), int64(p.log.Start())
 	}
 	if !matches {

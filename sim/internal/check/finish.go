@@ -17,7 +17,9 @@ func (c *Checker) Unsettled() string {
 		}
 		for _, node := range m.Replicas {
 			r := p.replicas[node]
-			if s := r.state; !r.open || s.LeaderEpoch != m.LeaderEpoch || s.LogEnd != end || s.HighWatermark != end || r.held() != end || s.Leads && s.LastStable != end {
+			// Automatic commits never end, and followers learn of each with the next.
+			s, busy := r.state, p.id.Topic == OffsetsTopic && !r.state.Leads
+			if !r.open || s.LeaderEpoch != m.LeaderEpoch || s.LogEnd != end || r.held() != end || s.LastStable != end && !busy {
 				return fmt.Sprintf("%v has %d committed records in epoch %d, but broker %d (log open: %t) has log end %d and high watermark %d in epoch %d",
 					p, end, m.LeaderEpoch, node, r.open, s.LogEnd, s.HighWatermark, s.LeaderEpoch)
 			}

@@ -48,10 +48,10 @@ func (r *replica) held() int64 {
 	return r.matched
 }
 
-// last returns the position of the last record that the log really has.
+// last returns the position of the last record, even if that has expired.
 func (r *replica) last() position {
-	if r.end() == r.start {
-		return position{r.end() - 1, -1}
+	if r.end() == 0 {
+		return position{-1, -1}
 	}
 	return r.log[r.end()-1].position
 }
@@ -154,7 +154,8 @@ func (c *Checker) mustKeep(r *replica, e *entry) bool {
 // discard is L3.
 func (c *Checker) discard(r *replica, from int64) {
 	for _, e := range r.log[min(from, r.end()):] {
-		if e.offset >= r.partition.maxStart && c.mustKeep(r, e) {
+		// A cut that falls into a gap left by compaction goes back to the gap's start.
+		if e.offset >= r.partition.maxStart && !e.removable() && c.mustKeep(r, e) {
 			c.Fail("L3", "%v: broker %d truncates to %d and so removes the committed offset %d", r.partition, r.node, from, e.offset)
 		}
 		c.counts[BytesDiscarded] += e.size

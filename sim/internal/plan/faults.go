@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kbench/kbench/sim/internal/check"
@@ -51,11 +52,28 @@ var verbs = map[Family][]scenario.Verb{
 // Verbs returns the steps that a family can draw.
 func (f Family) Verbs() []scenario.Verb { return verbs[f] }
 
-// moments are when a fault hurts most.
-var moments = []check.Kind{
-	check.ISRElections, check.ISRElections, check.ISRElections, check.ISRProposals, check.ISRProposals, check.ISRProposals,
-	check.ISRShrinks, check.ISRExpansions, check.UnderMinISR, check.ELRElections, check.RecoveryElections,
-	check.ControllerElections, check.Registrations, check.Truncations, check.Reassignments,
+// aftermath returns the moments that a step is likely to bring about. They are
+// when the next fault hurts most.
+func aftermath(s scenario.Step) []check.Kind {
+	failover := []check.Kind{check.ISRElections, check.ISRElections, check.ISRShrinks, check.ISRProposals, check.ISRProposals, check.ISRExpansions}
+	switch {
+	case s.Verb == scenario.Reassign:
+		return []check.Kind{check.Reassignments, check.ISRProposals}
+	case len(s.Who) == 0 || strings.HasPrefix(s.Who[0], "producer") || strings.HasPrefix(s.Who[0], "consumer"):
+		return nil
+	case slices.Contains([]scenario.Verb{scenario.Stop, scenario.Kill, scenario.Crash, scenario.PowerLoss, scenario.Wipe, scenario.FailDisk}, s.Verb):
+		if s.Who[0] == scenario.All || s.Who[0] == scenario.Brokers {
+			return []check.Kind{check.RecoveryElections, check.Registrations, check.ControllerElections, check.ISRProposals}
+		}
+		return append(failover, check.Registrations)
+	case s.For < 500*ms:
+		return nil // too short for any timeout
+	case s.Verb == scenario.SlowFollower:
+		return []check.Kind{check.ISRProposals, check.ISRShrinks, check.ISRExpansions}
+	case s.Who[0] == scenario.Controller:
+		return []check.Kind{check.ControllerElections, check.ISRProposals}
+	}
+	return append(failover, check.Truncations)
 }
 
 // scratchTopic is created and deleted under load.
@@ -71,13 +89,13 @@ func (d *drawing) drawFaults(allowed []Family) {
 	for i := range families {
 		families[i] = world.Pick(r, allowed...)
 	}
-	gap := world.Pick(r, 200*ms, 500*ms, 800*ms)
+	gap := world.Pick(r, 150*ms, 400*ms, 800*ms)
 	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: 200 * ms})
 	for i := range 4 + r.IntN(8) {
 		r := d.stream("fault/" + strconv.Itoa(i))
 		s := d.drawStep(r, world.Pick(r, families...))
-		if i > 0 && r.OneIn(2) {
-			s.When, s.Within = world.Pick(r, moments...), 2*gap
+		if previous := d.Steps[len(d.Steps)-1]; aftermath(previous) != nil && !r.OneIn(3) {
+			s.When, s.Within = world.Pick(r, aftermath(previous)...), min(previous.For, time.Second)+300*ms
 			s.After = world.Pick(r, 0, d.Cluster.Latency, 4*d.Cluster.Latency)
 			if len(s.Who) == 1 && s.Who[0][0] <= '9' && s.Verb != scenario.Reassign {
 				s.Who = []string{scenario.Affected}

@@ -87,7 +87,9 @@ func (d *drawing) drawCluster(brokers int) {
 	}
 	sometimes(r, c.Set, 6, "log.flush.interval.messages", "1")
 	sometimes(r, c.Set, 8, "log.flush.interval.ms", "200")
-	sometimes(r, c.Set, 4, "replica.fetch.max.bytes", "100", "300")
+	if c.Latency <= ms { // or one batch per round trip could not keep up with the load
+		sometimes(r, c.Set, 3, "replica.fetch.max.bytes", "100", "300")
+	}
 	sometimes(r, c.Set, 4, "leader.imbalance.check.interval.seconds", "1")
 	sometimes(r, c.Set, 3, "metadata.log.max.entries.between.snapshots", "5", "20")
 	sometimes(r, c.Set, 10, "max.incremental.fetch.session.cache.slots", "0", "2")

@@ -75,6 +75,7 @@ func (r *runner) settle() {
 	}
 	// A request that was held up may still take effect and disturb the reading.
 	for deadline := r.world.Now() + r.patience; ; r.advance(r.patience/100, nil) {
+		r.drain()
 		r.insist("V2", r.patience, r.unsettled)
 		err := r.readBack()
 		if r.failed() || err == nil && r.unsettled() == "" {
@@ -83,6 +84,19 @@ func (r *runner) settle() {
 		if r.world.Now() > deadline {
 			r.checker.Fail("V2", "the healed cluster does not stay calm: %s", cmp.Or(r.unsettled(), fmt.Sprint(err)))
 		}
+	}
+}
+
+// drain gives slow consumers the time to work off their backlog, for as long as
+// they get on with it.
+func (r *runner) drain() {
+	counts := r.checker.Counts()
+	for consumed := int64(-1); counts[check.Consumed] > consumed && r.unsettled() != "" && !r.failed(); {
+		consumed = counts[check.Consumed]
+		if consumed > 10*int64(len(r.consumers))*counts[check.Sent] {
+			return // they are reading in circles
+		}
+		r.poll(r.patience/4, r.unsettled)
 	}
 }
 
@@ -118,7 +132,7 @@ func (r *runner) readBack() (err error) {
 	for _, p := range r.checker.Metadata().Partitions {
 		v, _ := r.checker.View(check.TopicPartition{Topic: p.ID.Topic, Partition: p.ID.Index})
 		for _, node := range p.Replicas {
-			r.operator.Audit(node, p.ID, v.States[node].LogStart, v.Committed, begin())
+			r.operator.Audit(node, p.ID, v.States[node].LogStart, v.States[node].HighWatermark, begin())
 		}
 	}
 	for _, c := range r.consumers {

@@ -216,16 +216,20 @@ func (r *runner) advance(limit time.Duration, done func() bool) bool {
 	return false
 }
 
-// insist runs the world until there is no obstacle, looking now and then. If one
-// is left after limit, the invariant is broken.
-func (r *runner) insist(invariant string, limit time.Duration, obstacle func() string) {
+// poll runs the world until there is no obstacle, looking now and then, or for at
+// most limit. It returns the obstacle that is left.
+func (r *runner) poll(limit time.Duration, obstacle func() string) string {
 	for deadline := r.world.Now() + limit; !r.failed(); r.advance(r.patience/1000, nil) {
-		left := obstacle()
-		if left == "" {
-			return
+		if left := obstacle(); left == "" || r.world.Now() >= deadline {
+			return left
 		}
-		if r.world.Now() >= deadline {
-			r.checker.Fail(invariant, "after %v, %s", limit, left)
-		}
+	}
+	return ""
+}
+
+// insist is poll where an obstacle that is left breaks an invariant.
+func (r *runner) insist(invariant string, limit time.Duration, obstacle func() string) {
+	if left := r.poll(limit, obstacle); left != "" {
+		r.checker.Fail(invariant, "after %v, %s", limit, left)
 	}
 }

@@ -150,8 +150,9 @@ func (r *runner) resolveOne(word string, tp check.TopicPartition) []*machine {
 		}
 	case scenario.Affected:
 		if r.moment != nil && r.moment.Node > 0 {
-			ids = append(ids, r.moment.Node)
+			return r.machines[r.moment.Node-1 : r.moment.Node]
 		}
+		return r.resolveOne(scenario.Leader, tp)
 	default:
 		if id, err := strconv.Atoi(word); err == nil {
 			return r.machines[id-1 : id]
