@@ -35,8 +35,11 @@ interop-tools:
 	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 	$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing
 
+# In the main module, only the tests in files with the interop tag: make test has run the others.
+INTEROP_FILES = $(shell grep -rl --include='*_test.go' '^//go:build interop' . | grep -v $(INTEROP_MODULE))
+INTEROP_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEROP_FILES) | sort -u | paste -sd'|' -)
 interop: interop-tools
-	go test -tags interop -run Interop ./...
+	go test -tags interop -run '^($(INTEROP_TESTS))$$' $(sort $(dir $(INTEROP_FILES)))
 	cd $(INTEROP_MODULE) && go test -timeout 15m ./...
 
 # Measures kbench beside Apache Kafka and the bare ceiling, and rewrites results/. Run it on an idle machine.

@@ -14,8 +14,12 @@ import (
 	"github.com/kbench/kbench/internal/env"
 )
 
-// maxVectors bounds the chunks of one sendmsg.
-const maxVectors = 256
+const (
+	// maxVectors bounds the chunks of one sendmsg.
+	maxVectors = 256
+	// copyBytes is how much is sent at a time of a file that the kernel does not know.
+	copyBytes = 64 << 10
+)
 
 // A socket makes the system calls of one connection. Its callbacks and their
 // arguments are fields, so that a read or a write allocates nothing.
@@ -135,7 +139,11 @@ func (s *socket) sendBytes(fd uintptr, chunks []env.Chunk) (int, error) {
 func (s *socket) sendRange(fd uintptr, c env.Chunk) (int, error) {
 	file, ok := c.File.Descriptor()
 	if !ok {
-		return 0, errors.New("the file to send has no descriptor")
+		part := make([]byte, min(c.Len, copyBytes))
+		if n, err := c.File.ReadAt(part, c.Pos); n < len(part) {
+			return 0, err
+		}
+		return s.sendBytes(fd, []env.Chunk{{Bytes: part}})
 	}
 	n, err := unix.Sendfile(int(fd), int(file), &c.Pos, int(c.Len))
 	if err != nil {

@@ -1,0 +1,78 @@
+package kbenchtest
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/kbench/kbench/cluster"
+	"github.com/kbench/kbench/engine/vfs"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/faultproxy"
+	"github.com/kbench/kbench/net/transport"
+)
+
+// A node is a machine: its address and its disk outlive its processes.
+type node struct {
+	properties map[string]string
+	proxy      *faultproxy.Proxy
+	disk       *vfs.Mem
+	logger     *slog.Logger
+	isolated   bool
+
+	env  *transport.Env // nil while it is down
+	core *cluster.Node
+}
+
+func (n *node) start(t testing.TB) error {
+	cfg, _, err := config.ParseServer(n.properties)
+	if err != nil {
+		return err
+	}
+	n.env = transport.New(transport.Options{MaxFrameBytes: cfg.SocketRequestMaxBytes, IdleTimeout: cfg.ConnectionsMaxIdle})
+	ready := make(chan struct{})
+	core, err := cluster.Open(cluster.Options{
+		Env: n.env, FS: n.disk, Config: cfg, Logger: n.logger,
+		OnReady: func() { close(ready) },
+		OnFatal: func(err error) { t.Errorf("kbenchtest: node %d: %v", cfg.NodeID, err) },
+	})
+	if err != nil {
+		return err
+	}
+	n.core = core
+	select {
+	case <-ready:
+	case <-time.After(patience):
+		return fmt.Errorf("node %d is not ready after %v", cfg.NodeID, patience)
+	}
+	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	n.env.Serve(l, func(conn env.Conn) env.Handler { return core.Accept(cfg.Listeners[0].Name, conn) })
+	n.proxy.SetTarget(l.Addr().String())
+	return nil
+}
+
+func (n *node) stop() error {
+	if n.env == nil {
+		return nil
+	}
+	defer n.kill()
+	stopped := make(chan error, 1)
+	n.core.Shutdown(func(err error) { stopped <- err })
+	return <-stopped
+}
+
+func (n *node) kill() {
+	if n.env == nil {
+		return
+	}
+	n.proxy.SetTarget("")
+	n.env.Close()
+	n.disk.Kill()
+	n.env, n.core = nil, nil
+}
