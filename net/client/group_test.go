@@ -72,6 +72,9 @@ func settle(t testing.TB, want string, members ...*poller) {
 		for _, m := range members {
 			_, err := m.state()
 			check(t, err)
+			if m.Stats().Rebalances == 0 {
+				return false
+			}
 			share := []int32{}
 			for _, tp := range m.Assignment() {
 				share = append(share, tp.Partition)
@@ -140,7 +143,6 @@ func TestAssignmentStrategy(t *testing.T) {
 	a, b := keepPolling(t, startConsumer(t, cfg)), keepPolling(t, startConsumer(t, cfg))
 	check(t, a.Subscribe(topic))
 	check(t, b.Subscribe(topic))
-	eventually(t, "both have joined", func() bool { return a.Stats().Rebalances > 0 && b.Stats().Rebalances > 0 })
 	settle(t, "[0 1 2 3 4] []", a, b)
 
 	_, err := subscribed(t, topic, "group.id="+cfg.GroupID).Poll(bounded(t))
@@ -183,7 +185,7 @@ func TestPatternFollowsTopicsAndPartitions(t *testing.T) {
 func TestSubscriberWaitsForItsTopic(t *testing.T) {
 	topic := newName("late")
 	m := member(t, topic, newGroup())
-	eventually(t, "it has joined", func() bool { return m.Stats().Rebalances > 0 })
+	settle(t, "[]", m)
 	createTopic(t, topic, 2)
 	settle(t, "[0 1]", m)
 }

@@ -22,9 +22,10 @@ type proxy struct {
 	arrived  atomic.Int64 // produce requests read, also those that wait their turn
 	clientID atomic.Value
 
-	mu    sync.Mutex
-	rules map[int16]rule
-	conns []net.Conn
+	mu      sync.Mutex
+	rules   map[int16]rule
+	conns   []net.Conn
+	stopped bool
 }
 
 // A rule returns the response to give, or nil to cut the connection. forward
@@ -35,7 +36,7 @@ func newProxy(t testing.TB) *proxy {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	p := &proxy{listener: l, rules: map[int16]rule{}}
-	t.Cleanup(p.stop)
+	t.Cleanup(func() { l.Close(); p.stop() })
 	go func() {
 		for {
 			conn, err := l.Accept()
@@ -52,14 +53,12 @@ func (p *proxy) address() string { return p.listener.Addr().String() }
 
 func (p *proxy) bootstrap() string { return "bootstrap.servers=" + p.address() }
 
+// stop cuts every connection, now and later. It keeps the port, which another
+// process could otherwise get.
 func (p *proxy) stop() {
-	p.listener.Close()
-	p.cut()
-}
-
-func (p *proxy) cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.stopped = true
 	for _, conn := range p.conns {
 		conn.Close()
 	}
@@ -96,7 +95,11 @@ func (p *proxy) serve(down net.Conn) {
 	defer up.Close()
 	p.mu.Lock()
 	p.conns = append(p.conns, down, up)
+	stopped := p.stopped
 	p.mu.Unlock()
+	if stopped {
+		return
+	}
 
 	frames := make(chan []byte, 1000)
 	go func() {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/net/client"
 	"github.com/kbench/kbench/net/wire"
 )
@@ -133,6 +134,33 @@ func TestBatchesBehindARefusedOneGoOnInANewEpoch(t *testing.T) {
 	equal(t, "outcomes", outcomes(got.all()), []string{"MESSAGE_TOO_LARGE", "NONE", "NONE", "NONE"})
 	equal(t, "epoch bumps", p.Stats().EpochBumps, 1)
 	equal(t, "log", stored(t, topic), numbers(0, 4))
+}
+
+func TestAFencedProducerTakesANewID(t *testing.T) {
+	topic, via := newTopic(t, 1), newProxy(t)
+	ids := make(chan int64, 10)
+	on(via, func(n int64, req produceRequest, forward produceForward) kmsg.Response {
+		ids <- record.Batch(req.Topics[0].Partitions[0].Records).ProducerID()
+		if n == 1 {
+			return refusal(req, wire.InvalidProducerEpoch)
+		}
+		return forward()
+	})
+	fill(t, topic, 0, 1, via.bootstrap())
+	equal(t, "the id changed, log", fmt.Sprint(<-ids != <-ids, stored(t, topic)), "true [0]")
+}
+
+func TestAResponseThatMakesNoSenseCostsOnlyItsConnection(t *testing.T) {
+	topic, via := newTopic(t, 1), newProxy(t)
+	nonsense := &kmsg.HeartbeatResponse{}
+	on(via, func(n int64, _ produceRequest, forward produceForward) kmsg.Response {
+		return []kmsg.Response{nonsense, &kmsg.ProduceResponse{Version: 12}, forward()}[min(n-1, 2)]
+	})
+	on(via, func(n int64, _ fetchRequest, forward fetchForward) kmsg.Response {
+		return []kmsg.Response{nonsense, forward()}[min(n-1, 1)]
+	})
+	fill(t, topic, 0, 3, via.bootstrap())
+	equal(t, "values", values(take(t, reading(t, topic, 1, via.bootstrap()), 3)), numbers(0, 3))
 }
 
 // A broker takes any sequence number from a producer that it does not know, so a

@@ -14,8 +14,8 @@ import (
 
 type versionRange struct{ oldest, newest int16 }
 
-// spoken holds the versions that this client sends. Kafka 2.4 has the oldest of
-// each, and Kafka 4 the newest.
+// spoken holds the versions that this client sends. Every Kafka from 2.1 on has
+// one in each range.
 var spoken = map[kmsg.Key]versionRange{
 	kmsg.Produce:              {3, 12},
 	kmsg.Fetch:                {4, 16},
