@@ -48,6 +48,10 @@ type Folder struct {
 	mu     sync.Mutex // orders the writes of small files
 	stored Identity
 	closed bool
+
+	// trashMu is held while trash is deleted. Close waits for it: once the lock
+	// is released, the folder may be another process's.
+	trashMu sync.Mutex
 }
 
 // Open locks the folder, and creates it if need be. A folder that it refuses is
@@ -163,7 +167,9 @@ func (f *Folder) Close(cleanEpoch meta.BrokerEpoch) error {
 		err = f.update(func(id *Identity) { id.CleanEpoch = cleanEpoch })
 	}
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	f.closed = true
+	f.mu.Unlock()
+	f.trashMu.Lock()
+	defer f.trashMu.Unlock()
 	return errors.Join(err, f.lock.Close())
 }

@@ -61,8 +61,14 @@ func (f *Folder) move(name, to string) error {
 	return nil
 }
 
-// EmptyTrash deletes what was discarded. It is slow.
+// EmptyTrash deletes what was discarded. It is slow, and after Close it leaves
+// the rest for the next run.
 func (f *Folder) EmptyTrash() error {
+	f.trashMu.Lock()
+	defer f.trashMu.Unlock()
+	if f.isClosed() {
+		return nil
+	}
 	names, err := f.fs.List(f.join(trashName))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(names) == 0 {
 		return nil
@@ -72,9 +78,17 @@ func (f *Folder) EmptyTrash() error {
 		return err
 	}
 	for _, name := range names {
-		err = errors.Join(err, f.fs.RemoveAll(f.join(trashName, name)))
+		if !f.isClosed() {
+			err = errors.Join(err, f.fs.RemoveAll(f.join(trashName, name)))
+		}
 	}
 	return err
+}
+
+func (f *Folder) isClosed() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.closed
 }
 
 // A Checkpoint is a high watermark that a partition has had. With it, a
@@ -83,6 +97,8 @@ type Checkpoint struct {
 	Name          string        `json:"partition"`
 	TopicID       meta.UUID     `json:"topicId"`
 	HighWatermark record.Offset `json:"highWatermark"`
+	// LeaderEpoch is that of the last committed record, or -1 if it is not known.
+	LeaderEpoch record.LeaderEpoch `json:"leaderEpoch"`
 }
 
 // Checkpoints returns what SaveCheckpoints stored last.

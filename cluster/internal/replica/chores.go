@@ -67,7 +67,9 @@ func (s *Set) saveCheckpoints() error {
 	for p := range s.View().all {
 		p.mu.Lock()
 		if p.highWatermark > 0 {
-			all = append(all, folder.Checkpoint{Name: p.name, TopicID: p.id.Topic, HighWatermark: p.highWatermark})
+			all = append(all, folder.Checkpoint{
+				Name: p.name, TopicID: p.id.Topic, HighWatermark: p.highWatermark, LeaderEpoch: p.epochBefore(p.highWatermark),
+			})
 		}
 		p.mu.Unlock()
 	}
@@ -81,10 +83,29 @@ func (s *Set) saveCheckpoints() error {
 	return err
 }
 
-// checkpoint returns the high watermark that the previous run stored for p.
-func (u *update) checkpoint(p *Partition) record.Offset {
+// epochBefore returns the epoch of the record before the offset, or NoEpoch.
+func (p *Partition) epochBefore(offset record.Offset) record.LeaderEpoch {
+	if p.log != nil && offset > p.log.Start() {
+		if epoch, ok := p.log.EpochAt(offset - 1); ok {
+			return epoch
+		}
+	}
+	return NoEpoch
+}
+
+// restoreHighWatermark trusts a checkpoint only for the records that it was made
+// for. Since then an election may have replaced them with uncommitted ones.
+func (p *Partition) restoreHighWatermark(c folder.Checkpoint) {
+	p.highWatermark = p.log.Start()
+	if end := min(c.HighWatermark, p.log.End()); c.LeaderEpoch != NoEpoch && p.epochBefore(end) == c.LeaderEpoch {
+		p.highWatermark = end
+	}
+}
+
+// checkpoint returns what the previous run stored for p, if anything.
+func (u *update) checkpoint(p *Partition) folder.Checkpoint {
 	if u.swept {
-		return 0
+		return folder.Checkpoint{}
 	}
 	if u.known == nil {
 		u.known = make(map[string]folder.Checkpoint, len(u.checkpoints))
@@ -93,9 +114,9 @@ func (u *update) checkpoint(p *Partition) record.Offset {
 		}
 	}
 	if c := u.known[p.name]; c.TopicID == p.id.Topic {
-		return c.HighWatermark
+		return c
 	}
-	return 0
+	return folder.Checkpoint{}
 }
 
 // holdsAll reports whether each checkpoint's partition is among the sorted names.

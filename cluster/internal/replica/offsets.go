@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"errors"
+
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/env"
@@ -45,6 +47,7 @@ func (p *Partition) ListOffset(r Reader, epoch record.LeaderEpoch, timestampMs i
 		// Until its followers have fetched, a new leader's mark may be lower than
 		// one that its predecessor has already told clients.
 		stale := !r.AnyReplica && r.Follower == nil && p.highWatermark < p.leader.epochStart && p.set.Rules.On(rules.HoldLatestOffset)
+		again := func() { p.ListOffset(r, epoch, timestampMs, done) }
 		switch {
 		case timestampMs == EarliestTimestamp:
 			first, ok := p.log.EpochAt(p.log.Start())
@@ -57,18 +60,22 @@ func (p *Partition) ListOffset(r Reader, epoch record.LeaderEpoch, timestampMs i
 		case timestampMs == LatestTimestamp:
 			answer(Listed{Offset: limit, TimestampMs: -1, Epoch: p.state.LeaderEpoch})
 		case timestampMs == MaxTimestamp:
-			p.lookUp(p.log.FindMaxTime(limit), false, done)
+			p.lookUp(p.log.FindMaxTime(limit), false, done, again)
 		default:
-			p.lookUp(p.log.FindTime(timestampMs, limit), stale, done)
+			p.lookUp(p.log.FindTime(timestampMs, limit), stale, done, again)
 		}
 	})
 }
 
-// lookUp searches by time in the background, since that may read cold data.
-func (p *Partition) lookUp(lookup *engine.Lookup, stale bool, done func(Listed)) {
+// lookUp searches by time in the background, since that may read cold data. If
+// the log changes under the search, it calls again in place of done.
+func (p *Partition) lookUp(lookup *engine.Lookup, stale bool, done func(Listed), again func()) {
 	var answer Listed
+	finish := func() { done(answer) }
 	p.set.Env.Background(func() {
 		switch found, ok, err := lookup.Run(); {
+		case errors.Is(err, engine.ErrLogChanged):
+			finish = again
 		case err != nil:
 			p.logger().Error("looking up a time failed", "error", err)
 			answer = NotListed(wire.KafkaStorageError)
@@ -79,7 +86,7 @@ func (p *Partition) lookUp(lookup *engine.Lookup, stale bool, done func(Listed))
 		default:
 			answer = NotListed(wire.None)
 		}
-	}, func() { done(answer) })
+	}, func() { finish() })
 }
 
 // EpochEnd answers OffsetForLeaderEpoch: the newest epoch not after the one

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kbench/kbench/cluster/internal/folder"
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/config"
@@ -40,7 +41,7 @@ func (s *Set) logConfig(t *config.Topic) engine.Config {
 }
 
 // open opens the log, with the high watermark that it is known to have had.
-func (p *Partition) open(checkpoint record.Offset, out *env.Effects) {
+func (p *Partition) open(checkpoint folder.Checkpoint, out *env.Effects) {
 	s := p.set
 	open := func() (*engine.Log, engine.Recovery, error) {
 		return s.Store.Open(s.Folder.PartitionPath(p.name), p.id.Topic, s.logConfig(p.Settings()), s.Env.WallMs())
@@ -62,7 +63,7 @@ func (p *Partition) open(checkpoint record.Offset, out *env.Effects) {
 		out.Add(s.OnHealthChange)
 	}
 	p.log, p.fault = log, nil
-	p.highWatermark = min(max(checkpoint, log.Start()), log.End())
+	p.restoreHighWatermark(checkpoint)
 	if s.Observer != nil {
 		s.Observer.LogOpened(p.observedID(), int64(log.Start()), int64(log.End()), func() []byte { return p.observedBatches(log.Start()) })
 	}
@@ -153,7 +154,7 @@ func (p *Partition) heal(out *env.Effects) {
 	case !p.fault.retriable:
 		return
 	}
-	p.open(0, out)
+	p.open(folder.Checkpoint{}, out)
 	p.assume(p.state, out)
 }
 
@@ -169,6 +170,9 @@ func (p *Partition) startJobs() {
 
 func (p *Partition) finishJob(log *engine.Log, job *engine.Job, out *env.Effects) {
 	err := log.Finish(job)
+	if job.IsCompaction() {
+		out.Add(p.set.passCompactionTurn)
+	}
 	switch {
 	case log != p.log:
 		return
@@ -183,6 +187,20 @@ func (p *Partition) finishJob(log *engine.Log, job *engine.Job, out *env.Effects
 	}
 	p.changed(out)
 	p.armFlush(p.set.Env.WallMs())
+}
+
+// passCompactionTurn starts a compaction that had to wait, since a store runs one
+// at a time. Left to the next walk, the first logs would starve the rest.
+func (s *Set) passCompactionTurn() {
+	for p := range s.View().all {
+		if p.Settings().Compact {
+			p.step(func(*env.Effects) {
+				if p.log != nil {
+					p.startJobs()
+				}
+			})
+		}
+	}
 }
 
 // armFlush sees to it that flush.ms is kept when no further append comes.
