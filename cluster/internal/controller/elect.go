@@ -8,6 +8,7 @@ import (
 
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/observe"
 	"github.com/kbench/kbench/internal/rules"
 	"github.com/kbench/kbench/net/wire"
@@ -61,14 +62,23 @@ func (r *revision) bestLogs() (best []meta.BrokerID) {
 	if !r.d.Rules.On(rules.RecoverByLog) {
 		return []meta.BrokerID{r.Leader} // the last one to lead
 	}
-	var most peer.LogReport
+	// A log that started over has no epoch to compare, but all before its end
+	// was committed, so any log that ends earlier has lost records.
+	var committed record.Offset
 	for _, id := range r.LastKnownELR {
 		report, ok := r.d.sessions[id].report(r.at.id())
 		if !ok || r.old.HasLeader || report.LeaderEpoch != r.LeaderEpoch {
 			return nil
 		}
+		if report.LastEpoch < 0 {
+			committed = max(committed, report.End)
+		}
+	}
+	var most peer.LogReport
+	for _, id := range r.LastKnownELR {
+		report, _ := r.d.sessions[id].report(r.at.id())
 		switch order := cmp.Or(cmp.Compare(report.LastEpoch, most.LastEpoch), cmp.Compare(report.End, most.End)); {
-		case report.Corrupt:
+		case report.Corrupt || report.End < committed:
 		case best == nil || order > 0:
 			best, most = []meta.BrokerID{id}, report
 		case order == 0:

@@ -1,0 +1,153 @@
+package controller
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// A bench runs a controller's decisions with a quorum that commits at once.
+type bench struct {
+	env.Env
+	*Controller
+	image *meta.Image
+	draws uint64
+}
+
+func (b *bench) Now() env.Instant { return 0 }
+func (b *bench) Random() uint64   { b.draws++; return b.draws << 32 }
+
+type idleTimer struct{}
+
+func (idleTimer) Reset(time.Duration) {}
+func (idleTimer) Stop()               {}
+
+// newBench starts a broker in each of the racks.
+func newBench(t *testing.T, racks ...string) *bench {
+	cfg, _, err := config.ParseServer(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &bench{image: new(meta.Image)}
+	b.Controller = &Controller{
+		Options:  Options{Env: b, Config: cfg, Logger: slog.New(slog.DiscardHandler)},
+		sessions: map[meta.BrokerID]*session{}, sessionTimer: idleTimer{},
+	}
+	for i, rack := range racks {
+		b.restart(meta.Broker{ID: meta.BrokerID(i + 1), Rack: rack}, false)
+		b.beat(peer.Heartbeat{Broker: meta.BrokerID(i + 1)})
+	}
+	return b
+}
+
+func (b *bench) decide(decide func(*draft)) {
+	d := b.newDraft(b.image)
+	decide(d)
+	b.image = b.image.Apply(meta.Entry{Index: b.image.Index + 1, Change: d.change})
+}
+
+func (b *bench) restart(broker meta.Broker, clean bool) {
+	req := &peer.Register{Broker: broker}
+	if req.Broker.Boot++; clean {
+		req.CleanEpoch = broker.Epoch
+	}
+	b.decide(func(d *draft) { b.register(d, req) })
+}
+
+func (b *bench) beat(beat peer.Heartbeat) {
+	beat.Epoch = b.image.Broker(beat.Broker).Epoch
+	b.decide(func(d *draft) { b.heartbeat(d, &beat) })
+}
+
+// run takes one step on partition 0 of the topic "t".
+func (b *bench) run(t *testing.T, step *datadriven.TestData) (refused *refusal) {
+	var broker meta.BrokerID
+	var brokers []meta.BrokerID
+	for _, arg := range step.CmdArgs {
+		for i := 0; arg.Key == "broker" && i < len(arg.Vals); i++ {
+			var id int
+			arg.Scan(t, i, &id)
+			broker, brokers = meta.BrokerID(id), append(brokers, meta.BrokerID(id))
+		}
+	}
+	if step.Cmd == "create" {
+		b.decide(func(d *draft) {
+			refused = d.createTopic(kmsg.CreateTopicsRequestTopic{
+				Topic: "t", NumPartitions: useDefault, ReplicationFactor: useDefault,
+				ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: brokers}},
+				Configs:           []kmsg.CreateTopicsRequestTopicConfig{{Name: minISRKey, Value: new("2")}},
+			}, new(kmsg.CreateTopicsResponseTopic))
+		})
+		return refused
+	}
+	at := place{b.image.Topic("t"), 0}
+	p := at.topic.Partitions[0]
+	switch step.Cmd {
+	case "fence":
+		b.sessions[broker].expires = 0
+		b.decide(func(d *draft) { b.expireSessions(d) })
+		b.openSession(broker)
+	case "restart":
+		b.restart(*b.image.Broker(broker), step.HasArg("clean"))
+	case "heartbeat":
+		beat := peer.Heartbeat{Broker: broker}
+		var lastEpoch, end int
+		if step.MaybeScanArgs(t, "log", &lastEpoch, &end) {
+			beat.Logs = []peer.LogReport{{PartitionID: at.id(), LeaderEpoch: p.LeaderEpoch, LastEpoch: record.LeaderEpoch(lastEpoch), End: record.Offset(end)}}
+		}
+		b.beat(beat)
+	case "propose":
+		proposal := peer.ISRProposal{PartitionID: at.id(), Epoch: p.Epoch, ISR: brokers, JoinerEpoch: b.image.Broker(broker).Epoch}
+		if step.HasArg("before-restart") {
+			proposal.JoinerEpoch--
+		}
+		b.decide(func(d *draft) { d.alterISR(&peer.AlterISR{Broker: p.Leader, Proposals: []peer.ISRProposal{proposal}}) })
+	case "reassign":
+		b.decide(func(d *draft) { refused = d.reassign(at, brokers, true) })
+	case "elect-preferred":
+		b.decide(func(d *draft) { refused = d.electOnRequest(at, preferredElection) })
+	case "elect-unclean":
+		b.decide(func(d *draft) { refused = d.electOnRequest(at, uncleanElection) })
+	default:
+		step.Fatalf(t, "unknown step %q", step.Cmd)
+	}
+	return refused
+}
+
+func describe(p *meta.Partition) string {
+	text := "no leader"
+	if p.HasLeader {
+		text = fmt.Sprintf("leader=%d (%s)", p.Leader, p.Election)
+	}
+	text += fmt.Sprintf(" epoch=%d/%d", p.LeaderEpoch, p.Epoch)
+	names := strings.Fields("isr elr last-known adding removing")
+	for i, set := range [][]meta.BrokerID{p.ISR, p.ELR, p.LastKnownELR, p.Adding, p.Removing} {
+		if len(set) > 0 {
+			text += fmt.Sprintf(" %s=%v", names[i], set)
+		}
+	}
+	return text
+}
+
+func TestScripts(t *testing.T) {
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		b := newBench(t, "", "", "", "")
+		datadriven.RunTest(t, path, func(t *testing.T, step *datadriven.TestData) string {
+			if refused := b.run(t, step); refused != nil {
+				return refused.code.String()
+			}
+			return describe(b.image.Topic("t").Partitions[0])
+		})
+	})
+}
