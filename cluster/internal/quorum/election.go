@@ -62,11 +62,13 @@ func (q *Quorum) tick() {
 // Receive takes in a message from another voter.
 func (q *Quorum) Receive(r *peer.Raft) {
 	m := new(raftpb.Message)
-	// A message for another id was meant for this node's lost disk.
-	if proto.Unmarshal(r.Message, m) != nil || m.GetTo() != q.id {
+	if proto.Unmarshal(r.Message, m) != nil {
 		return
 	}
 	q.step(func(*env.Effects) {
+		if m.GetTo() != q.id {
+			return // meant for this node's lost disk
+		}
 		if q.node.Step(m) != nil {
 			return // from a voter that has been removed
 		}
