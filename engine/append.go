@@ -49,7 +49,7 @@ func (r *run) release() {
 //
 // After an error, results mean nothing, and some of the batches may have been
 // stored. The log still describes exactly what is readable, and takes further
-// appends unless the error was beyond repair; then it keeps returning it.
+// appends unless Err says otherwise.
 func (l *Log) Append(nowMs int64, epoch record.LeaderEpoch, batches []record.Batch, results []Appended) error {
 	if l.err != nil {
 		return l.err

@@ -143,7 +143,7 @@ func TestFailedSyncIsFinal(t *testing.T) {
 	f.mem.SetHook(func(vfs.Op, string) error { return syscall.ENOSPC })
 	job.Run()
 	f.mem.SetHook(nil)
-	for i, err := range []error{f.Finish(job), f.Replicate(f.nowMs, batchOf(record.NoProducer, 1, "b")), f.Close()} {
+	for i, err := range []error{f.Finish(job), f.Replicate(f.nowMs, batchOf(record.NoProducer, 1, "b")), f.Err(), f.Close()} {
 		if !errors.Is(err, syscall.ENOSPC) || f.SyncedEnd() != 0 {
 			t.Errorf("call %d: %v, with %d synced", i, err, f.SyncedEnd())
 		}

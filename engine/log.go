@@ -54,6 +54,10 @@ type Log struct {
 // Configure changes the settings from now on.
 func (l *Log) Configure(cfg Config) { l.cfg = cfg.withDefaults() }
 
+// Err returns why the log takes no more changes, or nil if it does. After a
+// failed call, it tells a passing fault from one that should take the log offline.
+func (l *Log) Err() error { return l.err }
+
 // Start returns the first offset that may be read.
 func (l *Log) Start() record.Offset { return l.start }
 

@@ -124,7 +124,7 @@ func (t *markTask) run() error {
 	if err := t.syncBatches(); err != nil {
 		return err
 	}
-	if err := t.folder.during(t.generation, t.commit); err != nil {
+	if err := t.folder.during(t.generation, t.commitOrMakeRoom); err != nil {
 		return err
 	}
 	for _, s := range t.state.doomed {
@@ -133,6 +133,22 @@ func (t *markTask) run() error {
 		}
 	}
 	return t.folder.during(t.generation, t.tidy)
+}
+
+// commitOrMakeRoom lets retention free a full disk, though the checkpoint that
+// must come first needs space itself. The indexes of doomed segments can go
+// sooner, since recovery would rebuild them.
+func (t *markTask) commitOrMakeRoom() error {
+	err := t.commit()
+	if !isShortage(err) || len(t.state.doomed) == 0 {
+		return err
+	}
+	for _, s := range t.state.doomed {
+		if err := s.RemoveSearchIndexes(); err != nil {
+			return err
+		}
+	}
+	return t.commit()
 }
 
 func (t *markTask) commit() error {

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/engine/vfs"
 )
 
 func TestRetention(t *testing.T) {
@@ -37,6 +39,28 @@ func TestRetention(t *testing.T) {
 				t.Fatalf("the log is [%d, %d), in %v", f.Start(), f.End(), f.names(""))
 			}
 		})
+	}
+}
+
+func TestRetentionFreesAFullDisk(t *testing.T) {
+	f := newFixture(t, Config{SegmentBytes: 1000, Delete: true, RetentionMs: -1, RetentionBytes: 1})
+	f.fill(100, 1)
+	f.reopen()
+	_, full, err := f.mem.Space("/")
+	f.ok(err)
+	f.mem.SetHook(func(op vfs.Op, _ string) error {
+		if op != vfs.OpWrite {
+			return nil
+		}
+		if _, free, _ := f.mem.Space("/"); free <= full {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	f.ok(f.Maintain(f.nowMs, f.End()))
+	f.runJobs()
+	if logs := f.names(".log"); len(logs) != 1 || f.DurableStart() != f.active().Base {
+		t.Fatalf("the durable start is %d, and the segments are %v", f.DurableStart(), logs)
 	}
 }
 

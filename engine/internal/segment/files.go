@@ -97,16 +97,26 @@ func (f *Files) Install() error {
 // Remove unlinks the files. A second call does nothing. It returns the file of
 // batches pinned, if there was one, since releasing it is the slow part.
 func (f *Files) Remove() (*handles.Handle, error) {
-	for _, slot := range f.slots[1:] {
+	if err := removeAll(f.slots[1:]); err != nil {
+		return nil, err
+	}
+	return f.log().Remove()
+}
+
+// RemoveSearchIndexes unlinks the offset and time indexes for good.
+func (f *Files) RemoveSearchIndexes() error { return removeAll(f.slots[1:3]) }
+
+func removeAll(slots []*handles.Slot) error {
+	for _, slot := range slots {
 		h, err := slot.Remove()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if h != nil {
 			h.Release()
 		}
 	}
-	return f.log().Remove()
+	return nil
 }
 
 // Drop closes the files once they are unpinned.

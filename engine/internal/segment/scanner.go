@@ -88,11 +88,11 @@ func (s *Scanner) Next() bool {
 	size, base, end := int64(s.header.Size()), s.header.BaseOffset(), s.header.EndOffset()
 	switch {
 	case s.header.Magic() != 2:
-		s.fail(record.ErrMagic)
+		s.err = s.damage(record.ErrMagic)
 	case size < record.HeaderSize || size > s.last.Pos-s.before.Pos:
-		s.fail(fmt.Errorf("a batch of %d bytes cannot be here", size))
+		s.err = s.damage(fmt.Errorf("a batch of %d bytes cannot be here", size))
 	case base < s.before.Offset || end <= base || end > s.last.Offset:
-		s.fail(fmt.Errorf("a batch of offsets %d to %d cannot be here", base, end-1))
+		s.err = s.damage(fmt.Errorf("a batch of offsets %d to %d cannot be here", base, end-1))
 	default:
 		s.after = Boundary{end, s.before.Pos + size}
 	}
@@ -110,7 +110,8 @@ func (s *Scanner) Batch() (record.Batch, error) {
 	}
 	s.header = b[:record.HeaderSize]
 	if err := b.CheckCRC(); err != nil {
-		return nil, s.fail(err)
+		s.err = s.damage(err)
+		return nil, s.err
 	}
 	return b, nil
 }
@@ -124,10 +125,7 @@ func (s *Scanner) After() Boundary { return s.after }
 // Err returns what stopped the scanner, unless it was the end.
 func (s *Scanner) Err() error { return s.err }
 
-func (s *Scanner) fail(cause error) error {
-	s.err = s.files.Damage(s.before, cause)
-	return s.err
-}
+func (s *Scanner) damage(cause error) error { return s.files.Damage(s.before, cause) }
 
 // read returns size bytes from the start of the current batch. If it has to go
 // to the file, it reads as many as ahead.
@@ -146,7 +144,7 @@ func (s *Scanner) read(size, ahead int64) []byte {
 	case int64(n) >= size:
 		return (*s.window)[:size]
 	case err == nil || errors.Is(err, io.EOF):
-		s.err = s.files.Damage(s.before, errCutShort)
+		s.err = s.damage(errCutShort)
 	default:
 		s.err = err
 	}

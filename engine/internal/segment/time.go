@@ -40,13 +40,13 @@ func (v *View) stamps(scanner *Scanner) ([]byte, error) {
 		stamps []byte
 	)
 	if err := reader.Reset(b); err != nil {
-		return nil, scanner.fail(err)
+		return nil, scanner.damage(err)
 	}
 	for reader.Next(&r) {
 		stamps = order.AppendUint64(order.AppendUint64(stamps, uint64(r.Offset)), uint64(r.TimestampMs))
 	}
 	if err := reader.Err(); err != nil {
-		return nil, scanner.fail(err)
+		return nil, scanner.damage(err)
 	}
 	if cacheable {
 		v.cache.Set(key, stamps)
