@@ -31,14 +31,14 @@ func (f *fetcher) nextRequest(now env.Instant) *kmsg.FetchRequest {
 			forget(req, e)
 			delete(f.entries, e.partition.id)
 			removed = true
-		case state == throttled || now < e.pause.until:
-			if state == throttled && now >= e.pause.until {
+		case state == throttled || now < e.pause.until || e.missed && e.inSession:
+			if now >= e.pause.until {
 				e.pause.extend(now, f.set.Config.ReplicaFetchWaitMax/4)
 			}
 			forget(req, e)
 			f.resting = append(f.resting, e)
 		case !e.inSession || at != e.sent:
-			e.inSession, e.sent = true, at
+			e.inSession, e.missed, e.sent = true, false, at
 			f.include(req, e)
 		}
 	}

@@ -52,7 +52,10 @@ type fetchEntry struct {
 	sent      position
 	inSession bool
 	dirty     bool
-	pause     backoff
+	// missed means that an answer went unused. The entry then leaves the session
+	// and joins it anew, since a session tells each high watermark only once.
+	missed bool
+	pause  backoff
 }
 
 type backoff struct {
@@ -212,6 +215,7 @@ func (f *fetcher) onPartition(e *fetchEntry, answer *kmsg.FetchResponseTopicPart
 	if err == nil && e.partition.onFetched(f, e.sent, answer, batches, out) {
 		e.pause = backoff{}
 	} else {
+		e.missed = true
 		e.pause.extend(now, f.set.Config.ReplicaFetchBackoff)
 	}
 }

@@ -75,12 +75,12 @@ func (p *Partition) followerThrottled() bool {
 }
 
 // onFetched takes in the leader's answer to a fetch from the given position,
-// whose batches have been checked. It reports whether to fetch again at once.
+// whose batches have been checked. It reports whether the answer was of use.
 func (p *Partition) onFetched(by *fetcher, from position, answer *kmsg.FetchResponseTopicPartition, batches []byte, out *env.Effects) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.follower == nil || p.follower.fetcher != by || p.state.LeaderEpoch != from.leaderEpoch || p.log.End() != from.end {
-		return true // the answer to a question that no longer stands
+		return false // the answer to a question that no longer stands
 	}
 	defer p.changed(out)
 	switch code := wire.Code(answer.ErrorCode); {

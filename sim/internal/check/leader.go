@@ -8,42 +8,32 @@ import (
 )
 
 // A report is the most that a follower has proven to a leader in one epoch.
-type report struct {
-	made        bool
-	leaderEpoch int32
-	brokerEpoch int64
-	offset      int64
-}
+type report struct{ brokerEpoch, offset int64 }
+
+type reporter struct{ follower, leaderEpoch int32 }
 
 // FetchReceived keeps a follower's claim, if its log matches the leader's.
 func (n *Node) FetchReceived(id observe.PartitionID, f observe.FollowerFetch) {
 	c := n.checker
 	r := c.partition(id).replicas[n.id]
-	if n.deaf() || f.Broker < 0 || int(f.Broker) >= len(c.nodes) || f.Offset < 0 || f.Offset > r.end() {
+	if n.deaf() || f.Offset < 0 || f.Offset > r.end() {
 		return
 	}
 	if f.Offset > 0 && f.LastFetchedEpoch >= 0 && r.log[f.Offset-1].epoch != f.LastFetchedEpoch {
 		return
 	}
 	if r.reports == nil {
-		r.reports = make([]report, len(c.nodes))
+		r.reports = map[reporter]report{}
 	}
-	rep := &r.reports[f.Broker]
-	switch {
-	case rep.made && f.LeaderEpoch < rep.leaderEpoch:
-		return
-	case !rep.made || f.LeaderEpoch > rep.leaderEpoch:
-		*rep = report{made: true, leaderEpoch: f.LeaderEpoch}
-	}
-	rep.offset, rep.brokerEpoch = max(rep.offset, f.Offset), max(rep.brokerEpoch, f.BrokerEpoch)
+	from := reporter{f.Broker, f.LeaderEpoch}
+	old := r.reports[from]
+	r.reports[from] = report{max(old.brokerEpoch, f.BrokerEpoch), max(old.offset, f.Offset)}
 }
 
 // proven returns what a follower has reported in the leader's present epoch.
 func (r *replica) proven(follower int32) (report, bool) {
-	if r.reports == nil || !r.reports[follower].made || r.reports[follower].leaderEpoch != r.state.LeaderEpoch {
-		return report{}, false
-	}
-	return r.reports[follower], true
+	rep, ok := r.reports[reporter{follower, r.state.LeaderEpoch}]
+	return rep, ok
 }
 
 // ReplicaChanged judges a broker's belief about a partition.

@@ -33,7 +33,7 @@ type replica struct {
 
 	// As a leader:
 	epochStart int64
-	reports    []report // by node id
+	reports    map[reporter]report
 	quietSince time.Duration
 }
 

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -151,6 +152,8 @@ func (t *Tap) onSync(request *kmsg.SyncGroupRequest) func(kmsg.Response) {
 				partitions = append(partitions, check.TopicPartition{Topic: topic.Topic, Partition: index})
 			}
 		}
-		t.Checker.Group(request.Group).Assigned(request.MemberID, request.Generation, partitions)
+		// A static member keeps its partitions across restarts, under new member ids.
+		member := cmp.Or(request.InstanceID, &request.MemberID)
+		t.Checker.Group(request.Group).Assigned(*member, request.Generation, partitions)
 	}
 }
