@@ -74,7 +74,7 @@ func TestBadCompressedData(t *testing.T) {
 		check(p.name+", after those", p.codec, nil, p.pack)
 	}
 	check("codec 5", 5, ErrCodec, slices.Clone)
-	check("S2 for snappy", Snappy, ErrCorrupt, func(b []byte) []byte { return s2.EncodeBest(nil, b) })
+	check("S2 for snappy", Snappy, ErrCorrupt, func(b []byte) []byte { return s2.Encode(nil, bytes.Repeat(b, 100)) })
 }
 
 func TestDecompressionIsCapped(t *testing.T) {
