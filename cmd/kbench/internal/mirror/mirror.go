@@ -96,6 +96,9 @@ func (o Options) settle() error {
 	o.Source.Default("isolation.level", "read_committed")
 	o.Source.Default("metadata.max.age.ms", "10000") // how soon a new topic is noticed
 	o.Source.Default("session.timeout.ms", "10000")  // how long a killed mirror holds up the next
+	if o.UntilCaughtUp && o.Source["auto.offset.reset"] != "earliest" {
+		return cli.Usagef("--until-caught-up copies what is there already, so it needs auto.offset.reset=earliest")
+	}
 	for _, required := range []struct {
 		props  connect.Properties
 		key    string

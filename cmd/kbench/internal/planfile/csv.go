@@ -22,8 +22,13 @@ func GroupOffsets(path string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := csv.NewReader(bytes.NewReader(text))
-	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, true
+	reader := csv.NewReader(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
+	// Spreadsheets save with semicolons or tabs in many locales. A file with no
+	// comma at all can mean nothing else.
+	if i := bytes.IndexAny(text, ";\t"); i >= 0 && !bytes.ContainsRune(text, ',') {
+		reader.Comma = rune(text[i])
+	}
+	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, reader.Comma != '\t'
 	var entries []Entry
 	for width := 0; ; {
 		row, err := reader.Read()
@@ -46,7 +51,7 @@ func GroupOffsets(path string) ([]Entry, error) {
 		e := Entry{place: fmt.Sprintf("%s: line %d", path, line)}
 		switch {
 		case len(row) != 3 && len(row) != 4:
-			return nil, e.Refuse("%.80q is not [group,]topic,partition,offset, separated by commas", strings.Join(row, ","))
+			return nil, e.Refuse("%.80q is not [group,]topic,partition,offset", strings.Join(row, ","))
 		case width != 0 && len(row) != width:
 			return nil, e.Refuse("it has %d fields, and the lines before it have %d", len(row), width)
 		}

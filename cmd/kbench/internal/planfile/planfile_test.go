@@ -35,6 +35,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{Assignments, "{\"version\": 1,\n\"partitions\": [{\"topic\": \"a\", \"partition\": 2, \"replicas\": [3, 1]}]}\n",
 			Entry{Topic: "a", Partition: 2, Replicas: []int32{3, 1}, LogDirs: []string{"any", "any"}}},
 		{Offsets, "{\"partitions\": [\n{\"topic\": \"a\", \"partition\": 0, \"offset\": 9007199254740993}]}", Entry{Topic: "a", Offset: 9007199254740993}},
+		{GroupOffsets, "topic;partition;offset\ra;2;7\r", Entry{Topic: "a", Partition: 2, Offset: 7}},
+		{GroupOffsets, "a\t2\t7\n", Entry{Topic: "a", Partition: 2, Offset: 7}},
 		{GroupOffsets, "a, 2, 7\n", Entry{Topic: "a", Partition: 2, Offset: 7}},
 		{GroupOffsets, "Group,Topic,Partition,Offset,\n\n\"é,g\",a,2,7,\n,,,,\n", Entry{Group: "é,g", Topic: "a", Partition: 2, Offset: 7}},
 	} {
@@ -72,7 +74,7 @@ func TestRefusalsNameTheEntry(t *testing.T) {
 		{Assignments, second(`{"topic": "a", "partition": 1, "replicas": [2, 2]}`), "broker 2 twice"},
 		{Assignments, second(`{"topic": "a", "partition": 1, "replicas": [2], "log_dirs": []}`), "0 items for 1 replicas"},
 		{GroupOffsets, "\n", "holds no offsets"},
-		{GroupOffsets, "a;0;1\n", "line 1: \"a;0;1\" is not"},
+		{GroupOffsets, "a 0 1\n", "line 1: \"a 0 1\" is not"},
 		{GroupOffsets, "a,0,1\n\na,1,1.2E+07\n", `line 3: offset "1.2E+07"`},
 		{GroupOffsets, "a,0,1\na,1,1,000\n", "line 2: it has 4 fields"},
 		{GroupOffsets, "g,a,0,1\ng,a,1,\n", "line 2: it has 3 fields"},
