@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kbench/kbench/cluster/broker"
@@ -59,11 +60,11 @@ func startSite(t *testing.T, nodes int, partitions int32) *site {
 	for _, b := range s.brokers {
 		s.seeds = append(s.seeds, b.Addr())
 	}
-	s.client = s.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	s.client = s.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1), kgo.RecordDeliveryTimeout(patience))
 	s.admin = kadm.NewClient(s.client)
 	s.await("the topic", func() bool {
 		_, err := s.admin.CreateTopic(ctx, partitions, int16(nodes), nil, "orders")
-		return err == nil
+		return err == nil || errors.Is(err, kerr.TopicAlreadyExists)
 	})
 	return s
 }
