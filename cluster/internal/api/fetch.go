@@ -7,7 +7,6 @@ import (
 
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/replica"
-	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/env"
 	"github.com/kbench/kbench/net/wire"
 )
@@ -16,7 +15,6 @@ import (
 // replica. A session lasts as long as its connection.
 
 const (
-	fetchZstdFrom         = 10
 	fetchTopicIDFrom      = 13
 	fetchReplicaStateFrom = 15
 
@@ -110,14 +108,14 @@ func (s *fetchSession) read(view *replica.View, e *fetchEntry, now env.Instant, 
 	if version < fetchTopicIDFrom {
 		t = view.Image.Topic(e.topic)
 	} else if t = view.Image.TopicByID(e.topicID); t == nil {
-		part.Code = wire.UnknownTopicID
+		part.Code, part.Aborted = wire.UnknownTopicID, []wire.AbortedTransaction{}
 		return false
 	}
 	p, code := view.Replica(t, e.index)
-	if code == wire.None && version < fetchZstdFrom && p.Settings().Compression == record.Zstd.String() {
-		code = wire.UnsupportedCompressionType
-	}
 	if part.Code = code; code != wire.None {
+		if code == wire.UnknownTopicOrPartition {
+			part.Aborted = []wire.AbortedTransaction{} // as in Kafka
+		}
 		return false
 	}
 	return p.Read(&replica.Fetch{

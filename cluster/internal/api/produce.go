@@ -81,7 +81,8 @@ func (s *Server) produce(c *call) {
 		part, result := &req.Parts[i], &p.results[i]
 		*result = wire.ProduceResult{TopicID: part.TopicID, Partition: part.Partition, BaseOffset: -1, LogAppendTimeMs: -1, LogStart: -1}
 		partition := locateProduce(view, c.header.Version, part, result)
-		if req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
+		exists := result.Code != wire.UnknownTopicID && result.Code != wire.UnknownTopicOrPartition
+		if exists && req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
 			result.Code = wire.InvalidRequiredAcks
 		}
 		if result.Code != wire.None {
