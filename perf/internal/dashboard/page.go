@@ -1,0 +1,92 @@
+// Package dashboard renders results as one HTML file. Every figure is worked out
+// here; the page's script only draws, and only what is on the screen.
+//
+// Text from results reaches the page as JSON and is never parsed as markup.
+package dashboard
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+
+	"github.com/kbench/kbench/perf/result"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+	//go:embed draw.js
+	drawJS string
+	//go:embed views.js
+	viewsJS string
+)
+
+// A Page is all that the script shows. Runs are referred to by their index.
+type Page struct {
+	Runs []run // oldest first
+	// Setups are the distinct sets of settings, which most runs share.
+	Setups    []setup
+	Histories []*history
+	Snapshots []snapshot
+	Gate      *Gate
+	Campaigns []Campaign
+	Skipped   []string
+}
+
+// A Gate is the table of the newest gate.
+type Gate struct {
+	Run      int
+	Verdict  string
+	Columns  []string
+	Rows     [][]string // each ends in its verdict
+	Warnings []string
+}
+
+// A Campaign is one run of the simulator.
+type Campaign struct {
+	Name             string
+	Seeds            int
+	SimulatedSeconds float64
+	Coverage         map[string]int64
+	Unreached        []string
+	Violations       []Violation
+}
+
+// A Violation is a seed that broke an invariant.
+type Violation struct {
+	Invariant   string
+	Seed        uint64 `json:",string"` // JavaScript's numbers would round it
+	SeedsToFind int
+	AtSeconds   float64
+	Detail      string
+}
+
+// New lays out results, which are sorted by time. A change point is at least as
+// large as the threshold, a fraction.
+func New(results []*result.Result, threshold float64) *Page {
+	p := &Page{}
+	p.addRuns(results)
+	p.addHistories(results, threshold)
+	p.addSnapshots(results)
+	return p
+}
+
+// Write writes the HTML.
+func (p *Page) Write(w io.Writer) error {
+	script := drawJS + viewsJS
+	hash := sha256.Sum256([]byte(script))
+	return template.Must(template.New("page").Parse(pageHTML)).Execute(w, struct {
+		Policy string
+		Style  template.CSS
+		Script template.JS
+		Data   *Page
+	}{
+		fmt.Sprintf("default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-%s'", base64.StdEncoding.EncodeToString(hash[:])),
+		template.CSS(pageCSS), template.JS(script), p,
+	})
+}
