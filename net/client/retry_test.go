@@ -147,7 +147,8 @@ func TestAFencedProducerTakesANewID(t *testing.T) {
 		return forward()
 	})
 	fill(t, topic, 0, 1, via.bootstrap())
-	equal(t, "the id changed, log", fmt.Sprint(<-ids != <-ids, stored(t, topic)), "true [0]")
+	fenced, next := <-ids, <-ids
+	equal(t, "the id changed, log", fmt.Sprint(fenced != next, stored(t, topic)), "true [0]")
 }
 
 func TestAResponseThatMakesNoSenseCostsOnlyItsConnection(t *testing.T) {
