@@ -81,7 +81,7 @@ func (c *Campaign) play(seed uint64) (run.Result, error) {
 	if err != nil {
 		return run.Result{}, err
 	}
-	result := run.Play(s, run.Options{Seed: seed, Rules: c.rules, Trace: c.trace})
+	result := run.Play(s, run.Options{Seed: seed, Rules: c.rules, Only: c.opts.Only, Trace: c.trace})
 	// A script must lose records every time; random seeds only as a campaign.
 	if c.scripted != nil && s.Profile == check.Witness && result.Violation == nil && result.Counts[check.Lost] == 0 {
 		result.Violation = &check.Violation{Invariant: run.Unexpected, At: result.Simulated, Detail: "a witness must lose acknowledged records, and this run lost none"}

@@ -43,6 +43,9 @@ type Options struct {
 	Set map[string]string
 	// DisabledRules names safety rules to turn off, to show what they prevent.
 	DisabledRules []string
+	// Only, if set, names the invariants to judge by. A few others, without which
+	// a run cannot go on, stay in force.
+	Only []string
 
 	// Trace is "story", "log" or "wire": how much of each run to write to
 	// TraceOut. With a trace, seeds run one at a time.
@@ -91,6 +94,11 @@ func New(opts Options) (*Campaign, error) {
 			return nil, err
 		}
 		c.rules = c.rules.Without(rule)
+	}
+	for _, name := range opts.Only {
+		if !slices.Contains(check.Invariants, name) {
+			return nil, fmt.Errorf("there is no invariant %q; choose from %s", name, strings.Join(slices.Sorted(slices.Values(check.Invariants)), ", "))
+		}
 	}
 	level := slices.Index([]string{"", "story", "log", "wire"}, opts.Trace)
 	if level < 0 {

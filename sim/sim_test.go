@@ -20,7 +20,7 @@ const childVariable = "KBENCH_SIM_TEST_CHILD"
 var hashed = Options{FirstSeed: 1, Seeds: 25}
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(2000)
+	debug.SetGCPercent(1000)
 	if os.Getenv(childVariable) == "" {
 		m.Run()
 		return

@@ -19,7 +19,12 @@ import (
 	"github.com/kbench/kbench/sim"
 )
 
-const defaultRandomSeeds = 300
+const (
+	defaultRandomSeeds = 300
+	// A run makes much garbage and keeps little, so by default the collector would
+	// run several times a seed.
+	simGCPercent = 1000
+)
 
 func simCommands() []*cobra.Command {
 	cmd := &cobra.Command{
@@ -28,7 +33,7 @@ func simCommands() []*cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(simRunCommand(), simListCommand())
+	cmd.AddCommand(simRunCommand(), simListCommand(), simBugsCommand())
 	return []*cobra.Command{cmd}
 }
 
@@ -75,6 +80,7 @@ func simRunCommand() *cobra.Command {
 	flags.DurationVar(&r.opts.Duration, "duration", 0, "run seeds for this much real time")
 	flags.BoolVar(&r.opts.KeepGoing, "keep-going", false, "go on after a seed has failed")
 	flags.StringArrayVar(&r.opts.DisabledRules, "disable-rule", nil, "turn off a safety rule, to show the bug that it prevents")
+	flags.StringSliceVar(&r.opts.Only, "only", nil, "judge by these invariants only, to see what an earlier breach leads to")
 	flags.StringSliceVar(&r.opts.Faults, "faults", nil, "draw only these kinds of fault: "+strings.Join(sim.FaultFamilies(), ", "))
 	flags.StringVar(&r.opts.Profile, "profile", "", "inside (any loss fails), outside (loss needs a recorded cause) or witness (loss must occur)")
 	flags.IntVar(&r.opts.Brokers, "brokers", 0, "the number of brokers (default: drawn from each seed)")
@@ -98,16 +104,14 @@ func (r *simRun) run(cmd *cobra.Command, args []string) error {
 		}
 		return err
 	}
-	// A run makes much garbage and keeps little, so by default the collector
-	// would run several times a seed.
-	debug.SetGCPercent(2000)
+	debug.SetGCPercent(simGCPercent)
 	started := time.Now()
 	report, err := campaign.Run(cmd.Context())
 	if err != nil {
 		return cli.Usage(err)
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "%d events in %.1f s\n", report.Events, time.Since(started).Seconds())
-	err = report.WriteText(cmd.OutOrStdout(), r.replay)
+	err = report.WriteText(cmd.OutOrStdout(), func(seed uint64) string { return replayCommand(r.opts, seed) })
 	if r.jsonPath != "" {
 		text, jsonErr := json.MarshalIndent(report, "", "  ")
 		err = errors.Join(err, jsonErr, os.WriteFile(r.jsonPath, append(text, '\n'), 0o666))
@@ -140,9 +144,8 @@ func (r *simRun) campaign(cmd *cobra.Command, args []string) (*sim.Campaign, err
 
 var plainShellWord = regexp.MustCompile(`^[\w./=,:@+-]+$`)
 
-// replay returns the command that runs one seed of the campaign again.
-func (r *simRun) replay(seed uint64) string {
-	o := r.opts
+// replayCommand returns the command that runs one seed of a campaign again.
+func replayCommand(o sim.Options, seed uint64) string {
 	words := []string{"kbench", "sim", "run"}
 	if o.Scenario != "" {
 		words = append(words, o.Scenario)
@@ -162,6 +165,9 @@ func (r *simRun) replay(seed uint64) string {
 	}
 	for _, rule := range o.DisabledRules {
 		words = append(words, "--disable-rule", rule)
+	}
+	if len(o.Only) > 0 {
+		words = append(words, "--only", strings.Join(o.Only, ","))
 	}
 	for i, word := range words {
 		if !plainShellWord.MatchString(word) {

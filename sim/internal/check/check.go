@@ -8,6 +8,8 @@ package check
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kbench/kbench/engine/record"
@@ -35,11 +37,20 @@ type Options struct {
 	Nodes int
 	// ReplicaLag is replica.lag.time.max.ms.
 	ReplicaLag time.Duration
+	// Only, if set, turns off the other invariants that are Optional.
+	Only []string
 	// Now reads the true time.
 	Now func() time.Duration
 	// OnEvent, if set, hears the story of the run. It must not call the Checker.
 	OnEvent func(Event)
 }
+
+// Optional lists the invariants without which a run can go on. The rest are what
+// the checker's mirrors and the end of a run depend on.
+var Optional = strings.Fields("I1 I2 I3 I4 H2 H3 H4 L2 L3 A1 A2 A3 A4 E1 E2 E3 E4 U1 U3 P1 G1")
+
+// Invariants lists them all.
+var Invariants = slices.Concat(Optional, strings.Fields("H1 L1 A0 V1 V2"))
 
 // A Violation is a broken invariant.
 type Violation struct {
@@ -116,7 +127,8 @@ func (c *Checker) Violation() *Violation { return c.violation }
 
 // Fail records a violation, unless there is one already.
 func (c *Checker) Fail(invariant, format string, args ...any) {
-	if c.violation == nil {
+	off := len(c.opts.Only) > 0 && !slices.Contains(c.opts.Only, invariant) && slices.Contains(Optional, invariant)
+	if c.violation == nil && !off {
 		c.violation = &Violation{invariant, c.opts.Now(), fmt.Sprintf(format, args...)}
 	}
 }

@@ -108,6 +108,11 @@ func (c *Checker) conclude(s *Send, outcome Kind) {
 // A negative offset stands for any.
 func (c *Checker) Acknowledged(s *Send, offset int64) {
 	c.conclude(s, Acknowledged)
+	c.AcknowledgedAgain(s, offset)
+}
+
+// AcknowledgedAgain judges the answer to a repeat of an acknowledged record.
+func (c *Checker) AcknowledgedAgain(s *Send, offset int64) {
 	there := func(e *entry) bool { return offset < 0 || e.offset == offset }
 	switch acks := s.producer.Acks; {
 	case acks == 1 && !slices.ContainsFunc(s.copies, there):

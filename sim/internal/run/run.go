@@ -31,6 +31,8 @@ const maxEventsPerSecond = 2_000_000
 type Options struct {
 	Seed  uint64
 	Rules rules.Rules
+	// Only is as in check.Options.
+	Only  []string
 	Trace Trace
 }
 
@@ -100,7 +102,7 @@ func (r *runner) build() {
 	cfg := r.nodes[0].config
 	r.patience = 10 * max(cfg.BrokerSessionTimeout, cfg.ReplicaLagTimeMax, cfg.ElectionTimeout, 2*time.Second, 100*(c.Latency+c.DiskLatency))
 	r.checker = check.New(check.Options{
-		Profile: r.scenario.Profile, Nodes: c.Nodes(), ReplicaLag: cfg.ReplicaLagTimeMax, Now: r.world.Now, OnEvent: r.onEvent,
+		Profile: r.scenario.Profile, Only: r.opts.Only, Nodes: c.Nodes(), ReplicaLag: cfg.ReplicaLagTimeMax, Now: r.world.Now, OnEvent: r.onEvent,
 	})
 	tap.Checker = r.checker
 	r.stage = &workload.Stage{World: r.world, Checker: r.checker, Brokers: c.Brokers, Logger: r.logger}

@@ -32,6 +32,8 @@ func (o *Operator) Probe(every time.Duration) {
 	switch {
 	case o.random.OneIn(2) || p.ID.Topic == check.OffsetsTopic:
 		o.AskLatest(p)
+	case o.random.OneIn(4) && o.outstanding(p.Leader) < 4:
+		o.repeat(p.ID)
 	case p.HasLeader && !o.random.OneIn(3):
 		node = p.Leader
 		fallthrough
@@ -62,31 +64,38 @@ func (o *Operator) AskLatest(p observe.Partition) {
 
 // Write sends one record with acks=all and tells whether it was acknowledged.
 func (o *Operator) Write(node int32, id observe.PartitionID, done func(acknowledged bool)) {
-	checker := o.stage.Checker
 	// Nothing orders these writes, so each has a producer of its own.
-	identity := *o.identity
-	s := checker.NewSend(&identity, id.Topic, id.Index, []byte("probe"), 8)
-	var builder record.Builder
-	builder.Reset(nil)
-	builder.Append(o.process.WallMs(), s.Key, s.Value, nil)
-	batch, err := builder.Finish(record.None, record.NoProducer)
-	must(err)
-	request := &kmsg.ProduceRequest{Version: 9, Acks: -1, TimeoutMillis: requestTimeoutMs, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: id.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: id.Index, Records: batch}},
-	}}}
+	o.write(node, o.stage.Checker.NewSend(new(*o.identity), id.Topic, id.Index, []byte("probe"), 8), record.NoProducer, done)
+}
+
+func (o *Operator) write(node int32, s *check.Send, stamp record.Producer, done func(acknowledged bool)) {
+	checker := o.stage.Checker
 	checker.Taken(s)
-	o.ask(node, request, func(response kmsg.Response) {
-		code := wire.NetworkException
-		if r, ok := response.(*kmsg.ProduceResponse); ok {
-			part := r.Topics[0].Partitions[0]
-			if code = wire.Code(part.ErrorCode); code == wire.None {
-				checker.Acknowledged(s, part.BaseOffset)
-			}
-		}
-		if code != wire.None {
+	o.produce(node, s, stamp, func(code wire.Code, offset int64) {
+		if code == wire.None {
+			checker.Acknowledged(s, offset)
+		} else {
 			checker.Failed(s, code != wire.NotEnoughReplicas)
 		}
 		done(code == wire.None)
+	})
+}
+
+func (o *Operator) produce(node int32, s *check.Send, stamp record.Producer, done func(code wire.Code, offset int64)) {
+	var builder record.Builder
+	builder.Reset(nil)
+	builder.Append(o.process.WallMs(), s.Key, s.Value, nil)
+	batch, err := builder.Finish(record.None, stamp)
+	must(err)
+	request := &kmsg.ProduceRequest{Version: 9, Acks: -1, TimeoutMillis: requestTimeoutMs, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: s.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: s.Partition, Records: batch}},
+	}}}
+	o.ask(node, request, func(response kmsg.Response) {
+		if r, ok := response.(*kmsg.ProduceResponse); ok {
+			done(wire.Code(r.Topics[0].Partitions[0].ErrorCode), r.Topics[0].Partitions[0].BaseOffset)
+		} else {
+			done(wire.NetworkException, -1)
+		}
 	})
 }
 

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/internal/rules"
+	"github.com/kbench/kbench/sim"
+)
+
+func simBugsCommand() *cobra.Command {
+	var budget int
+	cmd := &cobra.Command{
+		Use:   "bugs [NAME]",
+		Short: "Bring back historical bugs, and show that the random search finds them",
+		Long: "Turn off one safety rule at a time and run random seeds until the expected invariant breaks.\n" +
+			"Then run the same seeds with every rule on, where they must pass.",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			bugs := sim.Bugs()
+			for _, name := range args {
+				if _, err := rules.Parse(name); err != nil {
+					return cli.Usage(err)
+				}
+				bugs = slices.DeleteFunc(bugs, func(b sim.Bug) bool { return b.Rule != name })
+			}
+			if budget < 1 {
+				return cli.Usagef("--seeds must be at least 1")
+			}
+			return huntBugs(cmd, bugs, budget)
+		},
+	}
+	cmd.Flags().IntVar(&budget, "seeds", 3000, "the most seeds to try for each bug")
+	return cmd
+}
+
+func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int) error {
+	debug.SetGCPercent(simGCPercent)
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	var missed error
+	var lastSeed uint64
+	for _, b := range bugs {
+		started := time.Now()
+		found, err := b.Hunt(ctx, budget)
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		} else if err != nil {
+			missed = errors.Join(missed, fmt.Errorf("%s: %w", b.Rule, err))
+			continue
+		}
+		lastSeed = max(lastSeed, found.Seed)
+		fmt.Fprintf(out, "%s (%s): %s at seed %d, in %.1f s\n  %s\n  replay: %s\n",
+			b.Rule, b.KnownAs, found.Invariant, found.Seed, time.Since(started).Seconds(), found.Detail, replayCommand(b.Options(), found.Seed))
+	}
+	if lastSeed == 0 {
+		return missed
+	}
+	opts := sim.Options{FirstSeed: 1, Seeds: int(lastSeed)}
+	control, err := sim.New(opts)
+	if err != nil {
+		return err
+	}
+	switch report, err := control.Run(ctx); {
+	case err != nil:
+		return err
+	case len(report.Failures) > 0:
+		f := report.Failures[0]
+		return errors.Join(missed, fmt.Errorf("with every rule on, seed %d fails %s: %s\nreplay: %s", f.Seed, f.Invariant, f.Detail, replayCommand(opts, f.Seed)))
+	case report.Seeds < opts.Seeds:
+		return errors.New("interrupted")
+	}
+	fmt.Fprintf(out, "with every rule on, seeds 1 to %d pass\n", lastSeed)
+	return missed
+}

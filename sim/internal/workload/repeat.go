@@ -1,0 +1,58 @@
+package workload
+
+import (
+	"time"
+
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/net/wire"
+	"github.com/kbench/kbench/sim/internal/check"
+)
+
+// madeUpProducerIDs is far above any id that a broker hands out in a run.
+const madeUpProducerIDs = 1 << 40
+
+// repeat plays an idempotent producer that missed an answer: it writes two
+// records, and a while later the first one again, perhaps to another leader.
+//
+// Told that it is out of order, it does as Java's producer does and writes the
+// record under a new epoch. Ours gives the record up then, and so would hide a
+// broker that has forgotten it.
+func (o *Operator) repeat(id observe.PartitionID) {
+	checker := o.stage.Checker
+	identity := &check.Producer{Name: o.identity.Name, Acks: -1, Idempotent: true}
+	first := checker.NewSend(identity, id.Topic, id.Index, []byte("probe"), 8)
+	stamp := record.Producer{ID: madeUpProducerIDs + first.Token()}
+	leader := func() (int32, bool) {
+		// A replica that joined after the record had gone would not know of it.
+		v, ok := checker.View(check.TopicPartition{Topic: id.Topic, Partition: id.Index})
+		t := checker.Topic(id.Topic)
+		return v.Leader, ok && v.ID == id && v.HasLeader && !t.Compacted && !t.MayExpire && !o.winding
+	}
+	var again func()
+	again = func() {
+		if node, ok := leader(); ok {
+			o.produce(node, first, stamp, func(code wire.Code, offset int64) {
+				if code == wire.None {
+					checker.AcknowledgedAgain(first, offset)
+				} else if code == wire.OutOfOrderSequenceNumber && stamp.Epoch == 0 {
+					stamp.Epoch++
+					again()
+				}
+			})
+		}
+	}
+	node, ok := leader()
+	if !ok {
+		return
+	}
+	o.write(node, first, stamp, func(acknowledged bool) {
+		if !acknowledged {
+			return
+		}
+		second := checker.NewSend(identity, id.Topic, id.Index, first.Key, 8)
+		o.write(node, second, record.Producer{ID: stamp.ID, Sequence: 1}, func(bool) {
+			o.process.After(o.random.Between(0, 1500*time.Millisecond), again)
+		})
+	})
+}
