@@ -98,7 +98,7 @@ func (p *Partition) observedBatches(from record.Offset) (batches []byte) {
 // onWriteError goes offline, unless the disk is only full: then reads and
 // retention go on, and the next write may work.
 func (p *Partition) onWriteError(err error, out *env.Effects) {
-	if isFull(err) {
+	if isFull(err) && p.log.Err() == nil {
 		p.set.warnFull(err)
 	} else {
 		p.fail(err, false, out)
