@@ -126,6 +126,19 @@ func (c *Client) AwaitTopic(ctx context.Context, topic string) (partitions int, 
 	}
 }
 
+// AwaitCoordinator repeats a call about a group while its coordinator is not
+// ready, for up to 30 seconds. The first such call in a cluster has to wait for
+// the offsets topic to be made.
+func AwaitCoordinator(ctx context.Context, call func() error) error {
+	for deadline := time.Now().Add(30 * time.Second); ; {
+		err := call()
+		unready := errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress) || errors.Is(err, kerr.NotCoordinator)
+		if !unready || time.Now().After(deadline) || Pause(ctx, 200*time.Millisecond) != nil {
+			return err
+		}
+	}
+}
+
 // Supports reports whether every broker that answers has an API.
 func (c *Client) Supports(ctx context.Context, key kmsg.Key) (bool, error) {
 	brokers, err := c.Admin.ApiVersions(ctx)

@@ -158,7 +158,7 @@ func (d *dumper) dumpIndex(path string) error {
 	case err != nil:
 		return cli.Usage(err)
 	case x.damage != nil:
-	case len(x.entries) == 0:
+	case len(x.entries) == 0 && !x.byTime:
 		fmt.Fprintf(d.out, "%s is empty.\n", path)
 	case d.IndexSanityCheck:
 		fmt.Fprintf(d.out, "%s passed sanity check.\n", path)

@@ -66,7 +66,7 @@ func (t Tool) printTable(columns table, rows [][]string) {
 }
 
 func (t Tool) printOffsets(ctx context.Context, g group, verbose bool) error {
-	committed, err := t.committed(ctx, g.name)
+	committed, err := t.Committed(ctx, g.name)
 	if err != nil {
 		return err
 	}

@@ -158,21 +158,6 @@ func (t Tool) resolve(ctx context.Context, args []string) ([]admin.Partition, er
 	return admin.PartitionsOf(set), nil
 }
 
-// committed returns a group's offsets.
-func (t Tool) committed(ctx context.Context, group string) (map[admin.Partition]kadm.Offset, error) {
-	fetched, err := t.Admin.FetchOffsets(ctx, group)
-	if err = cmp.Or(err, fetched.Error()); err != nil {
-		return nil, fmt.Errorf("offsets of group '%s': %w", group, err)
-	}
-	offsets := map[admin.Partition]kadm.Offset{}
-	fetched.Each(func(o kadm.OffsetResponse) {
-		if o.At >= 0 {
-			offsets[admin.Partition{Topic: o.Topic, Index: o.Partition}] = o.Offset
-		}
-	})
-	return offsets, nil
-}
-
 // A table has the least width of each column, as Kafka's tool pads them. A
 // width of 0 hides the column.
 type table []struct {

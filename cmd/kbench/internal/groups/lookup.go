@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cmd/kbench/internal/admin"
+	"github.com/kbench/kbench/cmd/kbench/internal/connect"
 )
 
 // A group is a description in the terms of either group protocol. The epochs
@@ -32,9 +33,13 @@ type member struct {
 const dead = "Dead"
 
 func (t Tool) lookup(ctx context.Context, name string) (group, error) {
-	described, err := t.Admin.DescribeGroups(ctx, name)
-	classic := described[name]
-	if err = cmp.Or(err, classic.Err); errors.Is(err, kerr.GroupIDNotFound) || err == nil && classic.State == dead {
+	var classic kadm.DescribedGroup
+	err := connect.AwaitCoordinator(ctx, func() error {
+		described, err := t.Admin.DescribeGroups(ctx, name)
+		classic = described[name]
+		return cmp.Or(err, classic.Err)
+	})
+	if errors.Is(err, kerr.GroupIDNotFound) || err == nil && classic.State == dead {
 		return t.lookupServerAssigned(ctx, name)
 	} else if err != nil {
 		return group{}, admin.Explain(fmt.Sprintf("group '%s'", name), err, classic.ErrMessage)

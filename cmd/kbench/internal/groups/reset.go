@@ -95,7 +95,7 @@ func (t Tool) plan(ctx context.Context, name string, r Reset) (offsets, error) {
 	if g.state != "Empty" && g.state != dead {
 		return nil, fmt.Errorf("offsets can only be reset if the group '%s' is inactive, but its state is %s", name, g.state)
 	}
-	committed, err := t.committed(ctx, name)
+	committed, err := t.Committed(ctx, name)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -19,7 +18,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kbench/kbench/cmd/kbench/internal/admin"
@@ -171,13 +169,13 @@ func (m *mirror) dropReached(ctx context.Context, goal map[admin.Partition]int64
 	if err != nil {
 		return fmt.Errorf("source: %w", err)
 	}
-	committed, err := m.source.Admin.FetchOffsets(ctx, m.Source["group.id"])
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	committed, err := m.source.Committed(ctx, m.Source["group.id"])
+	if err != nil {
 		return fmt.Errorf("source: %w", err)
 	}
 	for p, end := range goal {
-		position, resumed := committed.Lookup(p.Topic, p.Index)
-		if starting := m.consumer == nil; starting && resumed && position.At >= 0 && position.At < starts[p] {
+		position, resumed := committed[p]
+		if starting := m.consumer == nil; starting && resumed && position.At < starts[p] {
 			fmt.Fprintf(m.Stderr, "Warning: the source deleted offsets %d to %d of %s before they were copied\n", position.At, starts[p]-1, p)
 		}
 		if max(position.At, starts[p]) >= end {
