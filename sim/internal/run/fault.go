@@ -14,11 +14,13 @@ import (
 type fault struct {
 	on   *machine
 	undo []func()
+	ends func() // tells the watcher
 }
 
 func (r *runner) lift(f *fault) {
 	if i := slices.Index(r.faults, f); i >= 0 {
 		r.faults = slices.Delete(r.faults, i, i+1)
+		f.ends()
 		for _, undo := range f.undo {
 			undo()
 		}
@@ -42,10 +44,11 @@ func (r *runner) inject(s scenario.Step, m *machine, targets []*machine, tp chec
 	if s.IfTolerated {
 		s = r.soften(s, m.node)
 	}
-	if s.Verb != scenario.Crash {
+	f := &fault{on: m, ends: func() {}}
+	if s.Verb != scenario.Crash { // which counts when it strikes
 		r.injected[s.Verb]++
+		f.ends = r.watchFault(s, m, tp)
 	}
-	f := &fault{on: m}
 	switch s.Verb {
 	case scenario.Stop, scenario.Kill, scenario.PowerLoss, scenario.Wipe:
 		f.undo = append(f.undo, m.hold())

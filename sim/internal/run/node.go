@@ -128,10 +128,11 @@ func (n *node) Exited() {
 	r := n.runner
 	n.ready = false
 	n.observer.Stopped(n.asked)
-	delay := restartDelay
+	delay, ends := restartDelay, func() {}
 	if c := n.crash; c != nil {
 		if n.host.Disk().Crashed() {
 			r.injected[scenario.Crash]++
+			ends = r.watchFault(scenario.Step{Verb: scenario.Crash, Power: c.power}, n.machine, check.TopicPartition{})
 			r.tracef("node %d crashes in the middle of a step (power lost: %t)", n.id, c.power)
 			if delay = cmp.Or(c.downtime, delay); c.power {
 				r.checker.Damage(n.id, check.UnsyncedLost)
@@ -139,7 +140,10 @@ func (n *node) Exited() {
 		}
 		n.crash = nil
 	}
-	r.world.After(delay, n.start)
+	r.world.After(delay, func() {
+		ends()
+		n.start()
+	})
 }
 
 // unready names a node that is not serving.

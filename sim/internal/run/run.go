@@ -34,6 +34,8 @@ type Options struct {
 	// Only is as in check.Options.
 	Only  []string
 	Trace Trace
+	// Watcher may be nil.
+	Watcher Watcher
 }
 
 // A Result is what came of a run.
@@ -58,6 +60,7 @@ type runner struct {
 	random   world.Stream
 	// patience is how long the cluster gets for anything that it must do.
 	patience time.Duration
+	isSetUp  bool
 
 	nodes     []*node // node i is at i-1
 	machines  []*machine
@@ -118,6 +121,8 @@ func (r *runner) play() (losses []check.Loss) {
 		}
 	}()
 	r.setUp()
+	r.isSetUp = true
+	r.look()
 	for _, step := range r.scenario.Steps {
 		if r.failed() {
 			return nil
@@ -170,6 +175,9 @@ func (r *runner) onEvent(e check.Event) {
 	if r.opts.Trace.Level >= TraceStory {
 		r.tracef("%v", e)
 	}
+	if r.opts.Watcher != nil && r.isSetUp {
+		r.opts.Watcher.Event(e)
+	}
 	if e.Kind == r.awaited && r.moment == nil {
 		r.moment = new(e)
 	}
@@ -206,6 +214,7 @@ func (r *runner) advance(limit time.Duration, done func() bool) bool {
 			break
 		}
 		r.world.Step()
+		r.look()
 		if crash, ok := errors.AsType[*world.PanicError](r.world.Err()); ok {
 			r.checker.Fail(Panicked, "%v\n%s", crash, crash.Stack)
 		}

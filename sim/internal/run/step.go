@@ -32,6 +32,8 @@ func (r *runner) take(s scenario.Step) {
 		r.aliases[s.As] = targets
 	}
 	r.traceStep(s, targets)
+	r.watchStep(s, targets, tp)
+	defer r.look()
 	switch s.Verb {
 	case scenario.Wait:
 		r.advance(s.Duration, nil)

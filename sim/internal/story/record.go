@@ -1,0 +1,159 @@
+package story
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/run"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+// A picture is the state of one partition at one time.
+type picture struct {
+	at time.Duration
+	check.View
+	copies       []check.Copy // by node id
+	faults       []run.Fault  // in force
+	acknowledged int64
+}
+
+// A kind is what a beat is mainly about. Later ones matter more.
+type kind int
+
+const (
+	progress kind = iota
+	change
+	fault
+	election
+	truncation
+	outcome
+)
+
+func (k kind) String() string {
+	return [...]string{"progress", "change", "fault", "election", "truncation", "outcome"}[k]
+}
+
+// A beat is a line of the story, with the state that it left.
+type beat struct {
+	picture
+	kind kind
+	text string
+}
+
+// A recorder is the Watcher that turns a run into beats.
+type recorder struct {
+	scenario *scenario.Scenario
+	focus    check.TopicPartition
+	// proposals are told only where the outcome is about one.
+	proposals bool
+
+	beats []beat
+	last  picture // at the latest look
+	told  picture // at the latest beat
+	// What has been heard since the latest look.
+	faults  []run.Fault
+	clauses []clause
+	inForce []run.Fault
+}
+
+type clause struct {
+	kind kind
+	text string
+}
+
+func (r *recorder) Step(_ time.Duration, s scenario.Step) {
+	if text := describeRequest(s); text != "" {
+		r.clauses = append(r.clauses, clause{fault, text})
+	}
+}
+
+func (r *recorder) Fault(f run.Fault) {
+	r.faults = append(r.faults, f)
+	same := func(g run.Fault) bool { return g.Step.String() == f.Step.String() }
+	if i := slices.IndexFunc(r.inForce, same); f.Ends && i >= 0 {
+		r.inForce = slices.Delete(slices.Clone(r.inForce), i, i+1)
+	} else if !f.Ends && wordings[f.Step.Verb].ends != "" {
+		r.inForce = append(slices.Clip(r.inForce), f)
+	}
+}
+
+func (r *recorder) Event(e check.Event) {
+	if e.Topic != r.focus.Topic || e.Partition != r.focus.Partition {
+		return
+	}
+	text := r.withoutFocus(e.String())
+	switch e.Kind {
+	case check.Truncations, check.LogResets, check.ShortRecoveries, check.CommittedCut:
+		r.clauses = append(r.clauses, clause{truncation, text})
+	case check.TruncationsDetected:
+		r.clauses = append(r.clauses, clause{change, text})
+	case check.ISRProposals:
+		if r.proposals {
+			r.clauses = append(r.clauses, clause{change, text})
+		}
+	}
+}
+
+func (r *recorder) focusName() string { return fmt.Sprintf("%s-%d", r.focus.Topic, r.focus.Partition) }
+
+func (r *recorder) withoutFocus(text string) string {
+	return strings.TrimPrefix(text, r.focusName()+": ")
+}
+
+func (r *recorder) Look(at time.Duration, c *check.Checker) {
+	now := picture{at: at, copies: c.Copies(r.focus), faults: r.inForce, acknowledged: c.Counts()[check.Acknowledged]}
+	now.View, _ = c.View(r.focus)
+	if len(r.beats) == 0 {
+		r.last = now
+		r.add(now, clause{change, describeStart(now)})
+	}
+	clauses := slices.Concat(r.describeFaults(r.faults), describeDecision(r.last, now), r.clauses)
+	r.faults, r.clauses = nil, nil
+	if len(clauses) > 0 {
+		r.tellProgress()
+		r.add(now, clauses...)
+	}
+	r.last = now
+}
+
+// tellProgress sums up the writes since the latest beat.
+func (r *recorder) tellProgress() {
+	if clauses := describeProgress(r.told, r.last); len(clauses) > 0 {
+		r.add(r.last, clauses...)
+	}
+}
+
+// add makes a beat, or goes on with the latest if that was the same kind of thing
+// a moment ago.
+func (r *recorder) add(p picture, clauses ...clause) {
+	b := beat{picture: p}
+	var texts []string
+	for _, c := range clauses {
+		b.kind, texts = max(b.kind, c.kind), append(texts, c.text)
+	}
+	b.text, r.told = strings.Join(texts, "; "), p
+	const moment, longLine = 20 * time.Millisecond, 100
+	if n := len(r.beats); n > 1 && b.kind != outcome {
+		if prior := r.beats[n-1]; prior.kind == b.kind && b.at-prior.at < moment && len(prior.text)+len(b.text) < longLine {
+			b.text, r.beats = prior.text+"; "+b.text, r.beats[:n-1]
+		}
+	}
+	r.beats = append(r.beats, b)
+}
+
+func logEnd(c check.Copy) int64 {
+	if len(c.Log) == 0 {
+		return 0
+	}
+	return c.Log[len(c.Log)-1].End
+}
+
+// down reports whether a fault keeps the node from running.
+func (p picture) down(node int32) bool {
+	return !p.copies[node].Open && slices.ContainsFunc(p.faults, func(f run.Fault) bool {
+		return f.Node == node && wordings[f.Step.Verb].ends == restarts
+	})
+}

@@ -1,0 +1,214 @@
+package story
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/sim/internal/run"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+// A wording tells of a fault. Each text takes the machines that it hit.
+type wording struct{ label, begins, ends string }
+
+const restarts = "restart of %s"
+
+var wordings = map[scenario.Verb]wording{
+	scenario.Stop:         {"stopped", "clean shutdown of %s", restarts},
+	scenario.Kill:         {"killed", "kill -9 of %s", restarts},
+	scenario.Crash:        {"crashed", "crash of %s in the middle of a write", restarts},
+	scenario.PowerLoss:    {"no power", "power loss on %s", restarts},
+	scenario.Wipe:         {"disk lost", "loss of the whole disk of %s", restarts},
+	scenario.Pause:        {"frozen", "freeze of %s", "end of the freeze of %s"},
+	scenario.Isolate:      {"cut off", "the network cuts off %s", "the network is back for %s"},
+	scenario.Reset:        {"", "reset of every connection of %s", ""},
+	scenario.Delay:        {"slow network", "the network slows down for %s", "the network is fast again for %s"},
+	scenario.SlowFollower: {"slow", "fetches stall on %s", "fetches flow again on %s"},
+	scenario.SlowDisk:     {"slow disk", "the disk slows down on %s", "the disk is fast again on %s"},
+	scenario.FillDisk:     {"disk full", "the disk fills up on %s", "the disk has room again on %s"},
+	scenario.FailDisk:     {"disk errors", "the disk gives I/O errors on %s", "repair of the disk and restart of %s"},
+	scenario.Drift:        {"clock drift", "the clock drifts on %s", "the clock runs true again on %s"},
+	scenario.JumpClock:    {"", "the clock jumps on %s", ""},
+}
+
+// describeFaults gives a clause to each fault, with all the machines that it hit.
+func (r *recorder) describeFaults(faults []run.Fault) (clauses []clause) {
+	var formats []string
+	hit := map[string][]string{}
+	for _, f := range faults {
+		s, format := f.Step, wordings[f.Step.Verb].begins
+		switch {
+		case f.Ends:
+			format = wordings[s.Verb].ends
+		case s.Verb == scenario.Crash && s.Power:
+			format = "power loss on %s in the middle of a write"
+		case len(s.From) > 0 && s.Verb == scenario.Delay:
+			format += ", to and from " + strings.ReplaceAll(r.machines(s.From), "%", "%%")
+		case len(s.From) > 0:
+			format += " from " + strings.ReplaceAll(r.machines(s.From), "%", "%%")
+		}
+		if s.OneWay && !f.Ends {
+			format += " (outbound only)"
+		}
+		if hit[format] == nil {
+			formats = append(formats, format)
+		}
+		if !slices.Contains(hit[format], s.Who[0]) {
+			hit[format] = append(hit[format], s.Who[0])
+		}
+	}
+	for _, format := range formats {
+		clauses = append(clauses, clause{fault, fmt.Sprintf(format, r.machines(hit[format]))})
+	}
+	return clauses
+}
+
+// machines names nodes by their role, and clients by their name.
+func (r *recorder) machines(words []string) string {
+	var brokers, controllers []int32
+	var parts []string
+	for _, word := range words {
+		switch id, err := strconv.Atoi(word); {
+		case err != nil:
+			parts = append(parts, word)
+		case r.scenario.Cluster.IsBroker(int32(id)):
+			brokers = append(brokers, int32(id))
+		default:
+			controllers = append(controllers, int32(id))
+		}
+	}
+	if len(controllers) > 0 {
+		parts = slices.Insert(parts, 0, named("controller", controllers))
+	}
+	if len(brokers) > 0 {
+		parts = slices.Insert(parts, 0, named("broker", brokers))
+	}
+	return strings.Join(parts, " and ")
+}
+
+func describeRequest(s scenario.Step) string {
+	switch s.Verb {
+	case scenario.Reassign:
+		return fmt.Sprintf("an operator moves %s to %s", s.Of, strings.Join(s.Who, ","))
+	case scenario.CancelReassignment:
+		return "an operator cancels the move of " + s.Name
+	case scenario.Elect:
+		return fmt.Sprintf("an operator asks for the %s election of %s", s.Name, s.Of)
+	case scenario.Configure:
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(s.Set)) {
+			pairs = append(pairs, key+"="+s.Set[key])
+		}
+		return fmt.Sprintf("an operator sets %s on %s", strings.Join(pairs, ", "), s.Name)
+	case scenario.Throttle:
+		return fmt.Sprintf("an operator limits catching up to %d bytes a second", s.Count)
+	case scenario.DeleteRecords:
+		return fmt.Sprintf("an operator deletes the first %s of %s", counted(int64(s.Count), "record"), s.Of)
+	case scenario.AddPartitions:
+		return "an operator adds a partition to " + s.Name
+	case scenario.CreateTopic:
+		return "an operator creates the topic " + s.Name
+	case scenario.DeleteTopic:
+		return "an operator deletes the topic " + s.Name
+	}
+	return ""
+}
+
+func describeStart(p picture) string {
+	if !p.HasLeader {
+		return "the partition does not exist yet"
+	}
+	return fmt.Sprintf("broker %d leads epoch %d; ISR %s; min ISR %d", p.Leader, p.LeaderEpoch, list(p.ISR), p.MinISR)
+}
+
+var elections = map[observe.Election]string{
+	observe.ElectionInitial:  "as the first leader",
+	observe.ElectionISR:      "from the ISR",
+	observe.ElectionELR:      "from the eligible leaders",
+	observe.ElectionRecovery: "by recovery, with no replica known to be complete",
+	observe.ElectionUnclean:  "UNCLEANLY, from outside the ISR",
+}
+
+// describeDecision tells what the controller has changed.
+func describeDecision(old, now picture) (clauses []clause) {
+	if !slices.Equal(old.Replicas, now.Replicas) {
+		clauses = append(clauses, clause{change, "the replicas are now " + list(now.Replicas)})
+	}
+	sets := "ISR " + list(now.ISR)
+	if len(now.ELR) > 0 {
+		sets += ", eligible " + list(now.ELR)
+	}
+	left, joined := except(old.ISR, now.ISR), except(now.ISR, old.ISR)
+	switch {
+	case now.HasLeader && (!old.HasLeader || old.Leader != now.Leader || old.Election != now.Election):
+		text := fmt.Sprintf("broker %d is elected for epoch %d %s; %s", now.Leader, now.LeaderEpoch, elections[now.Election], sets)
+		return append(clauses, clause{election, text})
+	case old.HasLeader && !now.HasLeader:
+		return append(clauses, clause{change, "no leader; " + sets})
+	case len(joined) > 0:
+		clauses = append(clauses, clause{change, fmt.Sprintf("the ISR gains %s; %s", named("broker", joined), sets)})
+	case len(left) > 0:
+		clauses = append(clauses, clause{change, fmt.Sprintf("the ISR drops %s; %s", named("broker", left), sets)})
+	case len(except(old.ELR, now.ELR)) > 0:
+		gone := except(old.ELR, now.ELR)
+		clauses = append(clauses, clause{change, "no longer eligible to lead: " + named("broker", gone)})
+	}
+	if now.HasLeader && now.LeaderEpoch != old.LeaderEpoch {
+		clauses = append(clauses, clause{change, fmt.Sprintf("broker %d goes on in epoch %d", now.Leader, now.LeaderEpoch)})
+	}
+	return clauses
+}
+
+// describeProgress tells what was written, committed and acknowledged. Copying
+// alone shows in the columns of the next line.
+func describeProgress(old, now picture) (clauses []clause) {
+	for node, c := range now.copies {
+		if from, to := logEnd(old.copies[node]), logEnd(c); c.State.Leads && to > from && c.Log[len(c.Log)-1].Epoch == c.State.LeaderEpoch {
+			from = max(from, c.Log[len(c.Log)-1].Start)
+			clauses = append(clauses, clause{progress, fmt.Sprintf("broker %d writes %s", node, offsets(from, to))})
+		}
+	}
+	if now.Committed > old.Committed {
+		clauses = append(clauses, clause{progress, "committed up to offset " + fmt.Sprint(now.Committed-1)})
+	}
+	if n := now.acknowledged - old.acknowledged; n > 0 {
+		clauses = append(clauses, clause{progress, counted(n, "record") + " acknowledged"})
+	}
+	return clauses
+}
+
+func except(set, others []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(set), func(id int32) bool { return slices.Contains(others, id) })
+}
+
+func list(ids []int32) string {
+	if len(ids) == 0 {
+		return "empty"
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(slices.Sorted(slices.Values(ids))), "[]"), " ", ",")
+}
+
+func named(role string, ids []int32) string {
+	if len(ids) > 1 {
+		role += "s"
+	}
+	return role + " " + list(ids)
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func offsets(start, end int64) string {
+	if end == start+1 {
+		return fmt.Sprintf("offset %d", start)
+	}
+	return fmt.Sprintf("offsets %d to %d", start, end-1)
+}
