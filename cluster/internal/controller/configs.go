@@ -89,13 +89,33 @@ func (d *draft) editConfigs(kind kmsg.ConfigResourceType, name string, edits []c
 			return refused
 		}
 	}
+	if scope == config.TopicScope {
+		if refused := d.checkTopicConfigs(values); refused != nil {
+			return refused
+		}
+	}
 	if !maps.Equal(values, current) {
 		d.add(change)
 	}
 	return nil
 }
 
+// checkTopicConfigs refuses settings that are valid alone and not together.
+func (d *draft) checkTopicConfigs(values map[string]string) *refusal {
+	const minKey, maxKey = "min.compaction.lag.ms", "max.compaction.lag.ms"
+	if t := d.defaults().Topic(values); values[minKey]+values[maxKey] != "" && t.MinCompactionLagMs > t.MaxCompactionLagMs {
+		return refuse(wire.InvalidConfig, "%s (%d) is above %s (%d)", minKey, t.MinCompactionLagMs, maxKey, t.MaxCompactionLagMs)
+	}
+	return nil
+}
+
 func (d *draft) checkBrokerResource(name string, edits []configEdit) *refusal {
+	for _, setting := range d.Config.DescribeBroker() {
+		sets := func(e configEdit) bool { return e.Name == setting.Name && e.Op != kmsg.IncrementalAlterConfigOpDelete }
+		if setting.ReadOnly && slices.ContainsFunc(edits, sets) {
+			return refuse(wire.InvalidRequest, "%v", config.CheckDynamic(config.BrokerScope, setting.Name, ""))
+		}
+	}
 	if name == "" {
 		return nil
 	}

@@ -53,6 +53,16 @@ const metadataTopic = "__cluster_metadata"
 
 func (c *Controller) describeQuorum(req *kmsg.DescribeQuorumRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DescribeQuorumResponse)
+	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
+		for _, asked := range t {
+			unknown := kmsg.DescribeQuorumResponseTopic{Topic: asked.Topic}
+			for _, p := range asked.Partitions {
+				unknown.Partitions = append(unknown.Partitions, kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: int16(wire.UnknownTopicOrPartition)})
+			}
+			resp.Topics = append(resp.Topics, unknown)
+		}
+		return resp
+	}
 	members, committedEnd := c.Quorum.Describe()
 	p := kmsg.NewDescribeQuorumResponseTopicPartition()
 	p.LeaderID, p.LeaderEpoch, p.HighWatermark = c.Config.NodeID, int32(c.term), int64(committedEnd)

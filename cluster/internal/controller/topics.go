@@ -59,6 +59,9 @@ func (d *draft) createTopic(t kmsg.CreateTopicsRequestTopic, result *kmsg.Create
 			return refused
 		}
 	}
+	if refused := d.checkTopicConfigs(configs); refused != nil {
+		return refused
+	}
 	assignment, refused := d.newAssignment(t)
 	if refused != nil {
 		return refused
@@ -79,6 +82,9 @@ func (d *draft) createTopic(t kmsg.CreateTopicsRequestTopic, result *kmsg.Create
 func (d *draft) checkNewName(name string) *refusal {
 	if err := meta.CheckTopicName(name); err != nil {
 		return refuse(wire.InvalidTopic, "%v", err)
+	}
+	if name == metadataTopic {
+		return refuse(wire.InvalidRequest, "the name %s is reserved for the controllers' log", name)
 	}
 	if d.image.Topic(name) != nil {
 		return refuse(wire.TopicAlreadyExists, "Topic '%s' already exists.", name)
@@ -222,9 +228,20 @@ func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	for _, name := range req.TopicNames {
 		topics = append(topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
+	mentions := map[mention]int{}
 	for _, named := range topics {
+		mentions[mentionOf(named)]++
+	}
+	for _, named := range topics {
+		count := mentions[mentionOf(named)]
+		if mentions[mentionOf(named)] = 0; count == 0 {
+			continue
+		}
 		result := kmsg.DeleteTopicsResponseTopic{Topic: named.Topic, TopicID: named.TopicID}
 		t, refused := d.topicToDelete(named, req.Version)
+		if count > 1 {
+			refused = refuse(wire.InvalidRequest, "the request names this topic twice")
+		}
 		if result.ErrorCode, result.ErrorMessage = refused.fields(); refused == nil {
 			result.Topic, result.TopicID = &t.Name, t.ID
 			d.add(meta.Change{RemovedTopics: []meta.UUID{t.ID}})
@@ -232,6 +249,19 @@ func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 		resp.Topics = append(resp.Topics, result)
 	}
 	return resp
+}
+
+// A mention is how a request names a topic to delete.
+type mention struct {
+	name string
+	id   meta.UUID
+}
+
+func mentionOf(t kmsg.DeleteTopicsRequestTopic) mention {
+	if t.Topic == nil {
+		return mention{id: t.TopicID}
+	}
+	return mention{*t.Topic, t.TopicID}
 }
 
 func (d *draft) topicToDelete(named kmsg.DeleteTopicsRequestTopic, version int16) (*meta.Topic, *refusal) {
