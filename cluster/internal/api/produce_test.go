@@ -111,10 +111,10 @@ func TestSnappyInBothFramingsAndLZ4(t *testing.T) {
 
 func TestDecompressedSizeIsCapped(t *testing.T) {
 	c := startBroker(t, nil)
-	zeros := make([]byte, record.MaxDecompressedBytes+1)
-	bomb := batch(string(zeros)).Compress(kgo.ZstdCompression())
+	bomb := wiretest.With(batch("a"), func(b *wiretest.Batch) { b.Records = make([]byte, 1<<20) }).Compress(kgo.ZstdCompression())
+	bomb.Records = bytes.Repeat(bomb.Records, record.MaxDecompressedBytes>>20+1) // frames may follow one another
 	_, code := c.produce(c.create("orders", 1).Produce(0, bomb.Bytes()))
-	expect(t, "it is small on the wire", len(bomb.Records) < 1<<20, true)
+	expect(t, "it is small on the wire", len(bomb.Records) < 1<<19, true)
 	expect(t, "the code", code, wire.MessageTooLarge)
 }
 

@@ -1,0 +1,70 @@
+package interop
+
+// differences are the deliberate departures from Kafka. Each key is the first
+// cell of a row in docs/compatibility.md, and its regular expressions match the
+// lines of compare that the row explains.
+var differences = map[string][]string{
+	"A transactional id or batch": {
+		`^InitProducerID v\d+ a transactional id: response.ErrorCode: kbench INVALID_REQUEST,`,
+		`^Produce v\d+ a transactional batch: \S+ kbench INVALID_TXN_STATE,`,
+	},
+	"A refused batch": {
+		`^Produce .*LogStartOffset: kbench -1, Kafka 0$`,
+		`^Produce .*ErrorRecords\[\]: kbench absent,`,
+	},
+	"A batch that cannot be decoded": {
+		`^Produce v\d+ an unknown codec: \S+ kbench UNSUPPORTED_COMPRESSION_TYPE, Kafka UNKNOWN_SERVER_ERROR`,
+		`^Produce v\d+ gzip that is not: \S+ kbench CORRUPT_MESSAGE, Kafka UNKNOWN_SERVER_ERROR`,
+		`^Produce v\d+ magic 3: \S+ kbench INVALID_RECORD, Kafka CORRUPT_MESSAGE`,
+	},
+	"A client's batch that claims LogAppendTime": {
+		`^Produce v\d+ a claim of LogAppendTime: \S+ kbench (INVALID_TIMESTAMP|-1),`,
+	},
+	"A repeated batch on a CreateTime topic": {
+		`^Produce .* repeated: \S+LogAppendTime: kbench -1,`,
+	},
+	"A size limit that falls inside a batch": {
+		`^Fetch v\d+ a limit inside the second batch: \S+RecordBatches: kbench 85 bytes .* Kafka 120 bytes`,
+	},
+	"A fetch session on another connection": {
+		`^Fetch v\d+ a session on another connection: \S+ kbench (FETCH_SESSION_ID_NOT_FOUND|0),`,
+	},
+	"A fetch from a follower that the leader does not know": {
+		`^Fetch v\d+ as an unknown follower: \S+ErrorCode: kbench UNKNOWN_LEADER_EPOCH,`,
+	},
+	"A last fetched epoch above the leader's": {
+		`^Fetch v\d+ a last epoch from the future: `,
+	},
+	"A request to a broker that is not the leader": {
+		`^Fetch .*CurrentLeader\.\w+: kbench -1,`,
+	},
+	"APIs, versions and features": {
+		`^ApiVersions .*(ApiKeys|Features)\[\S+\]: kbench absent,`,
+		`^ApiVersions .*ApiKeys\[(2|8|9)\].MaxVersion: `,
+		`^ApiVersions .*FinalizedFeaturesEpoch: kbench -1,`,
+	},
+	"The first use of a topic": {
+		`^Metadata v\d+ first use of a topic: \S+ kbench (0|present|set),`,
+		`^Metadata v\d+ the metadata log's name: \S+ kbench INVALID_REQUEST, Kafka UNKNOWN_TOPIC_OR_PARTITION`,
+	},
+	"An item named twice in one request": {
+		`^(DescribeConfigs|OffsetFetch) v\d+ a \w+ twice: \S+\]': kbench absent,`,
+		`^ListOffsets v\d+ a partition twice: \S+\]': kbench present,`,
+	},
+	"The source of `min.insync.replicas` when nobody set it": {
+		`Configs\[min.insync.replicas\]\S*Source: kbench (5|DEFAULT_CONFIG), Kafka (3|DYNAMIC_DEFAULT_BROKER_CONFIG)`,
+		`ConfigSynonyms\[min.insync.replicas\]': kbench absent,`,
+	},
+	"A default among a setting's synonyms": {
+		`^DescribeConfigs .*ConfigSynonyms\[(log.flush.interval.ms|log.retention.ms|log.roll.jitter.ms|log.roll.ms|node.id)\]'?: kbench present,`,
+		`^DescribeConfigs .*ConfigSynonyms\[log.retention.hours\]: kbench absent,`,
+	},
+	"The settings of a group": {
+		`^DescribeConfigs v\d+ a group: \S+ kbench INVALID_REQUEST,`,
+	},
+	"The quorum's description": {
+		`^DescribeQuorum v\d+ the quorum: \S+(LogEndOffset|HighWatermark|LeaderEpoch): kbench [1-9]`,
+		`^DescribeQuorum v\d+ the quorum: \S+Timestamp: kbench -1,`,
+		`^DescribeQuorum v\d+ the quorum: \S+Listeners\[CONTROLLER\]: kbench absent,`,
+	},
+}

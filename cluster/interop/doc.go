@@ -1,0 +1,7 @@
+// Package interop tests kbench with programs that were written for Apache
+// Kafka, and against Kafka itself. It is a module of its own so that their
+// dependencies stay out of kbench's.
+//
+// The tests need kcat, Maven and a JDK 17 or later. Every broker is a child
+// process on loopback.
+package interop

@@ -1,0 +1,87 @@
+package interop
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kbench/kbench/perf/peers"
+)
+
+const toolsPackage = "org.apache.kafka.tools."
+
+var referenceKafka = sync.OnceValues(func() (*peers.Kafka, error) {
+	return peers.FetchKafka(context.Background(), peers.ReferenceKafka)
+})
+
+// javaCommand runs a class or a source file with Kafka on its class path.
+func javaCommand(ctx context.Context, t *testing.T, class string, args ...string) *exec.Cmd {
+	t.Helper()
+	kafka, err := referenceKafka()
+	check(t, err)
+	cmd := kafka.Tool(ctx, class, args...)
+	cmd.Args = slices.Insert(cmd.Args, 1, "-XX:+UseSerialGC")
+	return cmd
+}
+
+// A toolHost is a JVM that runs Kafka's tools one after another, which saves
+// each of them several seconds of loading classes.
+type toolHost struct {
+	cmd      *exec.Cmd
+	requests io.Writer
+	statuses *bufio.Reader
+}
+
+var host *toolHost
+
+func startToolHost(t *testing.T) *toolHost {
+	cmd := javaCommand(context.Background(), t, filepath.Join("testdata", "ToolHost.java")) //nolint:usetesting // it outlives the test
+	cmd.Stderr = os.Stderr
+	requests, err := cmd.StdinPipe()
+	check(t, err)
+	statuses, err := cmd.StdoutPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	h := &toolHost{cmd, requests, bufio.NewReader(statuses)}
+	cleanups = append(cleanups, func() {
+		h.kill()
+		_ = cmd.Wait()
+	})
+	return h
+}
+
+func (h *toolHost) kill() { _ = h.cmd.Process.Kill() }
+
+// javaTool runs the main method of one of Kafka's tools to its successful end,
+// and returns what it printed.
+func javaTool(t *testing.T, stdin, class string, args ...string) string {
+	t.Helper()
+	if host == nil {
+		host = startToolHost(t)
+	}
+	defer time.AfterFunc(patience, host.kill).Stop()
+	in, out, errs := writeFile(t, stdin), writeFile(t, ""), writeFile(t, "")
+	_, err := fmt.Fprintln(host.requests, strings.Join(append([]string{in, out, errs, class}, args...), "\t"))
+	var status string
+	if err == nil {
+		status, err = host.statuses.ReadString('\n')
+	}
+	if err != nil {
+		host = nil
+	}
+	stdout, _ := os.ReadFile(out)
+	if strings.TrimSpace(status) != "0" {
+		stderr, _ := os.ReadFile(errs)
+		t.Fatalf("%s %v: status %q, %v\n%s\n%s", class, args, status, err, lastLines(string(stdout)), lastLines(string(stderr)))
+	}
+	return string(stdout)
+}

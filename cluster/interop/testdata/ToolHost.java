@@ -1,0 +1,60 @@
+import java.io.*;
+import java.lang.reflect.InvocationTargetException;
+import java.util.Arrays;
+import java.util.concurrent.CompletableFuture;
+import org.apache.kafka.common.utils.Exit;
+
+/**
+ * Runs main methods one after another. Each line of input has, between tabs: the files for a tool's
+ * stdin, stdout and stderr, its class and its arguments. Each line of output is an exit status.
+ */
+public class ToolHost {
+    /** Libraries hold on to System.out and System.err, so those stay and their targets change. */
+    static class Redirect extends PrintStream {
+        Redirect() { super(OutputStream.nullOutputStream()); }
+
+        synchronized void to(String file) throws IOException {
+            out.close();
+            out = new FileOutputStream(file);
+        }
+
+        @Override public void close() { flush(); }
+    }
+
+    static class Exited extends Error {}
+
+    public static void main(String[] unused) throws Exception {
+        var requests = new BufferedReader(new InputStreamReader(System.in));
+        var statuses = System.out;
+        Redirect out = new Redirect(), err = new Redirect();
+        System.setOut(out);
+        System.setErr(err);
+        for (String line; (line = requests.readLine()) != null; ) {
+            String[] fields = line.split("\t");
+            try (var in = new FileInputStream(fields[0])) {
+                System.setIn(in);
+                out.to(fields[1]);
+                err.to(fields[2]);
+                statuses.println(run(fields[3], Arrays.copyOfRange(fields, 4, fields.length)));
+            }
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    static int run(String tool, String[] args) {
+        var status = new CompletableFuture<Integer>(); // the first exit counts, even if the tool catches it
+        Exit.setExitProcedure((code, message) -> {
+            status.complete(code);
+            throw new Exited();
+        });
+        try {
+            Class.forName(tool).getMethod("main", String[].class).invoke(null, (Object) args);
+            status.complete(0);
+        } catch (ReflectiveOperationException e) {
+            if (status.complete(1)) {
+                (e instanceof InvocationTargetException ? e.getCause() : e).printStackTrace();
+            }
+        }
+        return status.join();
+    }
+}
