@@ -34,6 +34,8 @@ type Report struct {
 
 	hash      uint64
 	simulated time.Duration
+	notable   uint64 // counted from FirstSeed
+	gravity   int
 }
 
 // A Failure is a seed that broke an invariant, panicked ("PANIC") or did not go
@@ -60,6 +62,7 @@ func (r *Report) add(result run.Result) {
 	if v := result.Violation; v != nil {
 		r.Failures = append(r.Failures, Failure{r.FirstSeed + uint64(r.Seeds), v.Invariant, v.At.Seconds(), v.Detail})
 	}
+	r.weigh(result)
 	r.Seeds++
 	r.Events += result.Events
 	r.simulated += result.Simulated

@@ -61,6 +61,7 @@ type simRun struct {
 	set      []string
 	jsonPath string
 	print    bool
+	story    storyFlags
 }
 
 func simRunCommand() *cobra.Command {
@@ -88,7 +89,11 @@ func simRunCommand() *cobra.Command {
 	flags.StringVar(&r.jsonPath, "json", "", "also write the report to this `file`")
 	flags.StringVar(&r.opts.Trace, "trace", "", "print what happens: story, log (adds logs and replica states) or wire (adds every message)")
 	flags.BoolVar(&r.print, "print", false, "print the first seed's scenario as a file, and run nothing")
+	r.story.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("seeds", "duration")
+	for _, flag := range []string{"story", "html", "save"} {
+		cmd.MarkFlagsMutuallyExclusive("print", flag)
+	}
 	return cmd
 }
 
@@ -96,6 +101,9 @@ func (r *simRun) run(cmd *cobra.Command, args []string) error {
 	campaign, err := r.campaign(cmd, args)
 	if err != nil {
 		return cli.Usage(err)
+	}
+	if err := r.story.check(r.opts.Scenario); err != nil {
+		return err
 	}
 	if r.print {
 		file, err := campaign.ScenarioFile(r.opts.FirstSeed)
@@ -111,7 +119,8 @@ func (r *simRun) run(cmd *cobra.Command, args []string) error {
 		return cli.Usage(err)
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "%d events in %.1f s\n", report.Events, time.Since(started).Seconds())
-	err = report.WriteText(cmd.OutOrStdout(), func(seed uint64) string { return replayCommand(r.opts, seed) })
+	err = r.story.tell(cmd, r.opts, report.NotableSeed())
+	err = errors.Join(err, report.WriteText(cmd.OutOrStdout(), func(seed uint64) string { return replayCommand(r.opts, seed) }))
 	if r.jsonPath != "" {
 		text, jsonErr := json.MarshalIndent(report, "", "  ")
 		err = errors.Join(err, jsonErr, os.WriteFile(r.jsonPath, append(text, '\n'), 0o666))

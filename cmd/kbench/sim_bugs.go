@@ -16,6 +16,7 @@ import (
 
 func simBugsCommand() *cobra.Command {
 	var budget int
+	var story storyFlags
 	cmd := &cobra.Command{
 		Use:   "bugs [NAME]",
 		Short: "Bring back historical bugs, and show that the random search finds them",
@@ -33,14 +34,21 @@ func simBugsCommand() *cobra.Command {
 			if budget < 1 {
 				return cli.Usagef("--seeds must be at least 1")
 			}
-			return huntBugs(cmd, bugs, budget)
+			if story.writesFiles() && len(args) == 0 {
+				return cli.Usagef("--html and --save need the name of one bug")
+			}
+			if err := story.check(""); err != nil {
+				return err
+			}
+			return huntBugs(cmd, bugs, budget, &story)
 		},
 	}
 	cmd.Flags().IntVar(&budget, "seeds", 3000, "the most seeds to try for each bug")
+	story.add(cmd)
 	return cmd
 }
 
-func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int) error {
+func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int, story *storyFlags) error {
 	debug.SetGCPercent(simGCPercent)
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	var missed error
@@ -57,6 +65,7 @@ func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int) error {
 		lastSeed = max(lastSeed, found.Seed)
 		fmt.Fprintf(out, "%s (%s): %s at seed %d, in %.1f s\n  %s\n  replay: %s\n",
 			b.Rule, b.KnownAs, found.Invariant, found.Seed, time.Since(started).Seconds(), found.Detail, replayCommand(b.Options(), found.Seed))
+		missed = errors.Join(missed, story.tell(cmd, b.Options(), found.Seed))
 	}
 	if lastSeed == 0 {
 		return missed

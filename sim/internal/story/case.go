@@ -20,10 +20,12 @@ type Case struct {
 	Scenario *scenario.Scenario
 	Seed     uint64
 	Rules    rules.Rules
+	// Only, if set, names the invariants to judge by.
+	Only []string
 }
 
 func (c Case) play(w run.Watcher) run.Result {
-	return run.Play(c.Scenario, run.Options{Seed: c.Seed, Rules: c.Rules, Watcher: w})
+	return run.Play(c.Scenario, run.Options{Seed: c.Seed, Rules: c.Rules, Only: c.Only, Watcher: w})
 }
 
 // particulars are what may differ between two runs that go wrong in one way.

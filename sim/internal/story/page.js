@@ -56,7 +56,7 @@ function drawLane(lane, before, committed) {
       mark('synced', 'width', lane.synced), mark('committed', 'left', committed), mark('watermark', 'left', lane.highWatermark)));
 }
 
-const marks = {fault: 'fault', election: 'election', truncation: 'log cut', outcome: 'outcome'};
+const marks = {fault: 'fault', repair: 'repair', election: 'election', truncation: 'log cut', outcome: 'outcome'};
 const rows = frames.map((frame, i) => {
   const cells = frame.lanes.map(l => element('td', `cell ${l.role} ${l.faults ? 'impaired' : ''}`,
     ['down', 'offline', 'no replica'].includes(l.role) ? l.role : `${l.end}/${l.highWatermark}${l.isr ? ' leads' : ''}`));

@@ -1,7 +1,9 @@
 package story
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +28,7 @@ type kind int
 const (
 	progress kind = iota
 	change
+	repair
 	fault
 	election
 	truncation
@@ -33,7 +36,7 @@ const (
 )
 
 func (k kind) String() string {
-	return [...]string{"progress", "change", "fault", "election", "truncation", "outcome"}[k]
+	return [...]string{"progress", "change", "repair", "fault", "election", "truncation", "outcome"}[k]
 }
 
 // A beat is a line of the story, with the state that it left.
@@ -84,9 +87,12 @@ func (r *recorder) Event(e check.Event) {
 	if e.Topic != r.focus.Topic || e.Partition != r.focus.Partition {
 		return
 	}
-	text := r.withoutFocus(e.String())
+	text := r.retold(e.String())
 	switch e.Kind {
-	case check.Truncations, check.LogResets, check.ShortRecoveries, check.CommittedCut:
+	case check.CommittedCut: // it follows the election that caused it
+		_, lost, _ := strings.Cut(text, " loses ")
+		r.clauses = append(r.clauses, clause{truncation, fmt.Sprintf("broker %d lacks %s", e.Node, lost)})
+	case check.Truncations, check.LogResets, check.ShortRecoveries:
 		r.clauses = append(r.clauses, clause{truncation, text})
 	case check.TruncationsDetected:
 		r.clauses = append(r.clauses, clause{change, text})
@@ -99,8 +105,22 @@ func (r *recorder) Event(e check.Event) {
 
 func (r *recorder) focusName() string { return fmt.Sprintf("%s-%d", r.focus.Topic, r.focus.Partition) }
 
-func (r *recorder) withoutFocus(text string) string {
-	return strings.TrimPrefix(text, r.focusName()+": ")
+var (
+	nodeLists = regexp.MustCompile(`\[[\d ]*\]`)
+	ranges    = regexp.MustCompile(`offsets (\d+) to (\d+)`)
+)
+
+// retold puts the checker's words into the story's.
+func (r *recorder) retold(text string) string {
+	text = nodeLists.ReplaceAllStringFunc(strings.TrimPrefix(text, r.focusName()+": "), func(ids string) string {
+		return cmp.Or(strings.ReplaceAll(strings.Trim(ids, "[]"), " ", ","), "empty")
+	})
+	return ranges.ReplaceAllStringFunc(text, func(phrase string) string {
+		if ends := ranges.FindStringSubmatch(phrase); ends[1] == ends[2] {
+			return "offset " + ends[1]
+		}
+		return phrase
+	})
 }
 
 func (r *recorder) Look(at time.Duration, c *check.Checker) {

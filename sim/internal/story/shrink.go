@@ -53,6 +53,7 @@ func Shrink(ctx context.Context, c Case, limits Limits) Case {
 		for before := -1; s.accepted > before; {
 			before = s.accepted
 			s.dropSteps()
+			s.pinTimes()
 			s.dropWorkload()
 			s.dropNodes()
 			s.dropSettings()
@@ -64,7 +65,7 @@ func Shrink(ctx context.Context, c Case, limits Limits) Case {
 }
 
 func cleanWithAllRules(c Case) bool {
-	c.Rules = rules.Rules{}
+	c.Rules, c.Only = rules.Rules{}, nil
 	v := c.play(nil).Violation
 	return v == nil || v.Invariant == run.Unexpected
 }
@@ -82,7 +83,7 @@ func (s *shrinker) try(edit func(*scenario.Scenario)) bool {
 		return false
 	}
 	for i := uint64(0); i < s.seeds && s.Runs > 0 && s.ctx.Err() == nil; i++ {
-		c := Case{&t, s.best.Seed + i, s.best.Rules}
+		c := Case{&t, s.best.Seed + i, s.best.Rules, s.best.Only}
 		if s.Runs--; s.Keep(c.play(nil)) && (!s.needsRulesOff || cleanWithAllRules(c)) {
 			s.best = c
 			s.accepted++

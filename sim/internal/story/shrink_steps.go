@@ -16,17 +16,21 @@ import (
 // A stepLog is a Watcher that keeps the steps as they were taken.
 type stepLog struct {
 	steps   []scenario.Step
+	times   []time.Duration // when the cluster was set up, and when each step was taken
 	checker *check.Checker
 	placed  []observe.Partition // before the first step
 }
 
-func (l *stepLog) Step(_ time.Duration, s scenario.Step) { l.steps = append(l.steps, s) }
-func (*stepLog) Fault(run.Fault)                         {}
-func (*stepLog) Event(check.Event)                       {}
+func (*stepLog) Fault(run.Fault)   {}
+func (*stepLog) Event(check.Event) {}
 
-func (l *stepLog) Look(_ time.Duration, c *check.Checker) {
+func (l *stepLog) Step(at time.Duration, s scenario.Step) {
+	l.steps, l.times = append(l.steps, s), append(l.times, at)
+}
+
+func (l *stepLog) Look(at time.Duration, c *check.Checker) {
 	if l.checker == nil {
-		l.checker, l.placed = c, c.Metadata().Partitions
+		l.checker, l.placed, l.times = c, c.Metadata().Partitions, []time.Duration{at}
 	}
 }
 
@@ -48,6 +52,29 @@ func (s *shrinker) pinSteps() {
 					step.Of = ""
 				}
 			}
+		}
+	})
+}
+
+// pinTimes puts the time that it took in place of each wait for an event or a
+// condition, which might hold a step or a record in place that nothing else needs.
+func (s *shrinker) pinTimes() {
+	waits := func(step scenario.Step) bool { return step.Verb == scenario.Until || step.Verb == scenario.Expect }
+	steps := s.now().Steps
+	if len(steps) == 0 || !slices.ContainsFunc(steps, func(e scenario.Step) bool { return e.When != "" }) && !slices.ContainsFunc(steps[:len(steps)-1], waits) {
+		return
+	}
+	var taken stepLog
+	if s.best.play(&taken); len(taken.steps) < len(steps) {
+		return
+	}
+	s.try(func(t *scenario.Scenario) {
+		for i := range t.Steps {
+			step := &t.Steps[i]
+			if i < len(steps)-1 && (waits(*step) || step.Verb == scenario.Wait) {
+				*step = scenario.Step{Verb: scenario.Wait}
+			}
+			step.When, step.Within, step.After = "", 0, (taken.times[i+1] - taken.times[i]).Round(100*time.Microsecond)
 		}
 	})
 }
@@ -120,6 +147,9 @@ func (s *shrinker) dropRecords() {
 	for i, p := range s.now().Producers {
 		if p.Burst > 1 {
 			s.try(func(t *scenario.Scenario) { t.Producers[i].Burst = 1 })
+		}
+		if p.Keys > 0 && !s.KeepSettings {
+			s.try(func(t *scenario.Scenario) { t.Producers[i].Keys = 0 })
 		}
 		for _, lead := range []time.Duration{0, 30 * time.Millisecond, 3 * s.now().Cluster.Latency} {
 			if s.now().Producers[i].Every > 0 {

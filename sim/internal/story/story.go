@@ -48,7 +48,7 @@ func Tell(c Case) *Story {
 	if result.Violation != nil || len(r.beats) == 1 {
 		r.tellProgress()
 	}
-	r.add(r.last, clause{outcome, r.withoutFocus(describeOutcome(result, s.lost))})
+	r.add(r.last, clause{outcome, r.retold(describeOutcome(result, s.lost))})
 	s.partition, s.beats = r.focusName(), r.beats
 	for _, b := range s.beats {
 		s.brokers = append(s.brokers, except(b.Replicas, s.brokers)...)

@@ -38,7 +38,7 @@ var wordings = map[scenario.Verb]wording{
 // describeFaults gives a clause to each fault, with all the machines that it hit.
 func (r *recorder) describeFaults(faults []run.Fault) (clauses []clause) {
 	var formats []string
-	hit := map[string][]string{}
+	hit, kinds := map[string][]string{}, map[string]kind{}
 	for _, f := range faults {
 		s, format := f.Step, wordings[f.Step.Verb].begins
 		switch {
@@ -54,6 +54,9 @@ func (r *recorder) describeFaults(faults []run.Fault) (clauses []clause) {
 		if s.OneWay && !f.Ends {
 			format += " (outbound only)"
 		}
+		if kinds[format] = fault; f.Ends {
+			kinds[format] = repair
+		}
 		if hit[format] == nil {
 			formats = append(formats, format)
 		}
@@ -62,7 +65,7 @@ func (r *recorder) describeFaults(faults []run.Fault) (clauses []clause) {
 		}
 	}
 	for _, format := range formats {
-		clauses = append(clauses, clause{fault, fmt.Sprintf(format, r.machines(hit[format]))})
+		clauses = append(clauses, clause{kinds[format], fmt.Sprintf(format, r.machines(hit[format]))})
 	}
 	return clauses
 }

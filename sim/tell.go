@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/run"
+	"github.com/kbench/kbench/sim/internal/story"
+)
+
+// A Story is one run, cut down and told.
+type Story struct {
+	// Seed is the one under which the story's scenario runs as told.
+	Seed uint64
+
+	told   *story.Story
+	source story.Case
+}
+
+// StoryOptions say which run of a campaign to tell.
+type StoryOptions struct {
+	Seed uint64
+	// ShrinkRuns is how many runs may be spent on cutting it down, if it fails or
+	// loses, duplicates or reorders records. With none it is told as it is.
+	ShrinkRuns int
+}
+
+// Tell returns the story of a seed. If ctx ends, the shrinking stops early.
+func (c *Campaign) Tell(ctx context.Context, opts StoryOptions) (*Story, error) {
+	s, err := c.scenario(opts.Seed)
+	if err != nil {
+		return nil, err
+	}
+	whole := story.Case{Scenario: s, Seed: opts.Seed, Rules: c.rules, Only: c.opts.Only}
+	small := story.Shrink(ctx, whole, story.Limits{Runs: opts.ShrinkRuns})
+	told := story.Tell(small)
+	if len(c.opts.DisabledRules) > 0 {
+		told.Title += " without " + strings.Join(c.opts.DisabledRules, " and ")
+	}
+	if small.Scenario != s {
+		small.Scenario.About = told.Title + "."
+		original := run.Play(s, run.Options{Seed: opts.Seed, Rules: c.rules, Only: c.opts.Only})
+		told.Notes = []string{fmt.Sprintf("Shrunk from seed %d: faults %d to %d, records %d to %d, brokers %d to %d.", opts.Seed,
+			faultsOf(original), faultsOf(told.Result), original.Counts[check.Sent], told.Result.Counts[check.Sent],
+			s.Cluster.Brokers, small.Scenario.Cluster.Brokers)}
+	}
+	return &Story{small.Seed, told, small}, nil
+}
+
+func faultsOf(r run.Result) (sum int64) {
+	for _, n := range r.Faults {
+		sum += n
+	}
+	return sum
+}
+
+// WriteText writes the story as a timeline.
+func (s *Story) WriteText(w io.Writer) error { return s.told.WriteText(w) }
+
+// WriteHTML writes it as one self-contained page that can be stepped through.
+func (s *Story) WriteHTML(w io.Writer) error { return s.told.WriteHTML(w) }
+
+// ScenarioFile returns its scenario as YAML.
+func (s *Story) ScenarioFile() ([]byte, error) { return s.source.Scenario.YAML() }
+
+// NotableSeed returns the first seed that failed, or else the first that lost
+// records, or else the first that duplicated or reordered some, or else the first.
+func (r *Report) NotableSeed() uint64 { return r.FirstSeed + r.notable }
+
+// weigh keeps the place of the gravest run so far.
+func (r *Report) weigh(result run.Result) {
+	gravity := 0
+	switch {
+	case result.Violation != nil:
+		gravity = 3
+	case result.Counts[check.Lost] > 0:
+		gravity = 2
+	case result.Counts[check.Duplicated]+result.Counts[check.Reordered] > 0:
+		gravity = 1
+	}
+	if gravity > r.gravity {
+		r.gravity, r.notable = gravity, uint64(r.Seeds)
+	}
+}
