@@ -14,10 +14,8 @@ const lagChecks = 4
 
 // startChores starts the periodic walks over all replicas.
 func (s *Set) startChores() {
-	s.every(s.Config.ReplicaLagTimeMax/lagChecks, s.onEach(func(p *Partition, out *env.Effects) {
-		p.checkLag(s.Env.Now(), out)
-		p.heal(out)
-	}))
+	s.watchLag(max(s.Config.ReplicaLagTimeMax/lagChecks, time.Millisecond))
+	s.every(s.Config.ReplicaLagTimeMax/lagChecks, s.onEach((*Partition).heal))
 	s.every(s.Config.RetentionCheckInterval, s.onEach((*Partition).retain))
 	s.every(s.Config.CleanerBackoff, s.onEach((*Partition).compact))
 	s.every(s.Config.HighWatermarkCheckpointInterval, func(*env.Effects) {
@@ -29,6 +27,22 @@ func (s *Set) startChores() {
 			s.Logger.Error("storing the high watermarks failed", "error", err)
 		}
 	})
+}
+
+// watchLag is no background job, so that the ISR never waits for a stalled disk.
+func (s *Set) watchLag(interval time.Duration) {
+	walk := s.onEach(func(p *Partition, out *env.Effects) { p.checkLag(s.Env.Now(), out) })
+	var timer env.Timer
+	timer = s.Env.NewTimer(func() {
+		if s.closed.Load() {
+			return
+		}
+		var out env.Effects
+		walk(&out)
+		out.Run(s.Env)
+		timer.Reset(interval)
+	})
+	timer.Reset(interval)
 }
 
 // every runs chore as a background job, with the interval between two runs.
