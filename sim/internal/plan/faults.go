@@ -91,7 +91,12 @@ func (d *drawing) drawFaults(allowed []Family) {
 	}
 	gap := world.Pick(r, 150*ms, 400*ms, 800*ms)
 	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: 200 * ms})
-	for i := range 4 + r.IntN(8) {
+	steps := 4 + r.IntN(8)
+	if d.replicas > 1 && r.OneIn(4) {
+		d.drawStorm(allowed)
+		steps /= 4
+	}
+	for i := range steps {
 		r := d.stream("fault/" + strconv.Itoa(i))
 		s := d.drawStep(r, world.Pick(r, families...))
 		if previous := d.Steps[len(d.Steps)-1]; aftermath(previous) != nil && !r.OneIn(3) {
