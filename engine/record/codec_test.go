@@ -9,7 +9,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -74,7 +73,8 @@ func TestBadCompressedData(t *testing.T) {
 		check(p.name+", after those", p.codec, nil, p.pack)
 	}
 	check("codec 5", 5, ErrCodec, slices.Clone)
-	check("S2 for snappy", Snappy, ErrCorrupt, func(b []byte) []byte { return s2.Encode(nil, bytes.Repeat(b, 100)) })
+	// Nine bytes: a literal, a copy, and a copy from offset 0, which only S2 allows.
+	check("S2 for snappy", Snappy, ErrCorrupt, func([]byte) []byte { return []byte{9, 0, 'a', 1, 1, 1, 0} })
 }
 
 func TestDecompressionIsCapped(t *testing.T) {
