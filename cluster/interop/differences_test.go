@@ -8,8 +8,8 @@ var differences = map[string][]string{
 		`^InitProducerID v\d+ a transactional id: response.ErrorCode: kbench INVALID_REQUEST,`,
 		`^Produce v\d+ a transactional batch: \S+ kbench INVALID_TXN_STATE,`,
 	},
-	"A refused batch": {
-		`^Produce .*LogStartOffset: kbench -1, Kafka 0$`,
+	"A batch refused for its content": {
+		`^Produce v13 (a base offset|a control batch|a count|a negative sequence|a time far|an unknown codec|gzip that|fewer|more|no key|no records).*LogStartOffset: kbench -1,`,
 		`^Produce .*ErrorRecords\[\]: kbench absent,`,
 	},
 	"A batch that cannot be decoded": {

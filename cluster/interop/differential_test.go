@@ -3,7 +3,6 @@ package interop
 import (
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,8 +37,7 @@ func TestSameAnswersAsKafka(t *testing.T) {
 	apis := advertisedAPIs(t, subject.Nodes[0])
 	ours, theirs := converse(t, subject.Nodes[0], apis), converse(t, reference.Nodes[0], apis)
 
-	page, err := os.ReadFile(compatibilityPage)
-	check(t, err)
+	page := readFile(t, compatibilityPage)
 	lines := compare(ours.answers, theirs.answers)
 	unexplained := slices.Clone(lines)
 	for title, patterns := range differences {
@@ -49,7 +47,7 @@ func TestSameAnswersAsKafka(t *testing.T) {
 				t.Errorf("%s: this is no longer a difference: %s", title, pattern)
 			}
 		}
-		if !strings.Contains(string(page), "| "+title+" |") {
+		if !strings.Contains(page, "| "+title+" |") {
 			t.Errorf("%s has no row for: %s", compatibilityPage, title)
 		}
 	}
@@ -62,7 +60,7 @@ func TestSameAnswersAsKafka(t *testing.T) {
 				t.Errorf("%s version %d is advertised and not compared", kmsg.NameForKey(key), version)
 			}
 		}
-		if row := fmt.Sprintf(" | %d | %d-%d |", key, api.MinVersion, api.MaxVersion); !strings.Contains(string(page), row) {
+		if row := fmt.Sprintf(" | %d | %d-%d |", key, api.MinVersion, api.MaxVersion); !strings.Contains(page, row) {
 			t.Errorf("%s has no row with %s%s", compatibilityPage, kmsg.NameForKey(key), row)
 		}
 	}

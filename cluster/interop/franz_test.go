@@ -21,8 +21,7 @@ func TestFranzGoSuite(t *testing.T) {
 	suite := filepath.Join(t.TempDir(), "kgo.test")
 	run(t, exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-c", "-o", suite, client))
 	source := strings.TrimSpace(run(t, exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Dir}}", client)))
-	page, err := os.ReadFile(compatibilityPage)
-	check(t, err)
+	page := readFile(t, compatibilityPage)
 
 	onOneAndThree(t, func(t *testing.T, c cluster) {
 		// Most of its time is spent waiting, so more tests run at once than there are cores.
@@ -37,7 +36,7 @@ func TestFranzGoSuite(t *testing.T) {
 				passed++
 			case match[1] == "FAIL":
 				t.Errorf("%s failed", match[2])
-			case !strings.Contains(string(page), "`"+match[2]+"`"):
+			case !strings.Contains(page, "`"+match[2]+"`"):
 				t.Errorf("%s was skipped, and %s does not say why", match[2], compatibilityPage)
 			}
 		}

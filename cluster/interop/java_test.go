@@ -65,23 +65,26 @@ func (h *toolHost) kill() { _ = h.cmd.Process.Kill() }
 // and returns what it printed.
 func javaTool(t *testing.T, stdin, class string, args ...string) string {
 	t.Helper()
+	stdout, stderr, status := tryJavaTool(t, stdin, class, args...)
+	if status != "0" {
+		t.Fatalf("%s %v: exit status %s\n%s\n%s", class, args, status, lastLines(stdout), lastLines(stderr))
+	}
+	return stdout
+}
+
+func tryJavaTool(t *testing.T, stdin, class string, args ...string) (stdout, stderr, status string) {
+	t.Helper()
 	if host == nil {
 		host = startToolHost(t)
 	}
 	defer time.AfterFunc(patience, host.kill).Stop()
 	in, out, errs := writeFile(t, stdin), writeFile(t, ""), writeFile(t, "")
 	_, err := fmt.Fprintln(host.requests, strings.Join(append([]string{in, out, errs, class}, args...), "\t"))
-	var status string
 	if err == nil {
 		status, err = host.statuses.ReadString('\n')
 	}
 	if err != nil {
-		host = nil
+		host, status = nil, fmt.Sprintf("unknown, as the JVM ended (%v)", err)
 	}
-	stdout, _ := os.ReadFile(out)
-	if strings.TrimSpace(status) != "0" {
-		stderr, _ := os.ReadFile(errs)
-		t.Fatalf("%s %v: status %q, %v\n%s\n%s", class, args, status, err, lastLines(string(stdout)), lastLines(string(stderr)))
-	}
-	return string(stdout)
+	return readFile(t, out), readFile(t, errs), strings.TrimSpace(status)
 }

@@ -22,7 +22,7 @@ func TestKafkasTools(t *testing.T) {
 			"topics": topicsTool, "configs": configsTool, "console": consoleTools, "consumer-groups": consumerGroupsTool,
 			"perf": perfTools, "verifiable": verifiableTools, "delete-records": deleteRecordsTool, "log-dirs": logDirsTool,
 			"reassign-partitions": reassignTool, "leader-election": electionTool, "replica-verification": replicaVerificationTool,
-			"cluster": clusterTools,
+			"cluster": clusterTools, "missing features": missingFeatures,
 		} {
 			t.Run(name, func(t *testing.T) { test(toolRun{t, c, c.createTopic(t, 2)}) })
 		}
@@ -202,4 +202,12 @@ func clusterTools(r toolRun) {
 	r.expect(r.tool("MetadataQuorumCommand", "describe --status"), `LeaderId:\s+[123]\n`)
 	r.expect(r.tool("BrokerApiVersionsCommand", ""), `Fetch\(1\): 4 to 18 \[usable: 18\]`)
 	r.expect(javaTool(r.T, "", toolsPackage+"ClusterTool", "cluster-id", "--bootstrap-server", r.Bootstrap()), `Cluster ID: \S{22}\n`)
+}
+
+// A client that needs what kbench lacks must fail and say why, and not hang.
+func missingFeatures(r toolRun) {
+	_, complaint, _ := tryJavaTool(r.T, "", toolsPackage+"ProducerPerformance", r.arguments("--topic TOPIC --num-records 1 --record-size 1 --throughput -1 --transactional-id payments")...)
+	r.expect(complaint, "has no transactions")
+	_, complaint, _ = tryJavaTool(r.T, "", toolsPackage+"consumer.ConsoleConsumer", r.arguments("--topic TOPIC --max-messages 1 --command-property group.protocol=consumer")...)
+	r.expect(complaint, "does not support the new CONSUMER group protocol")
 }

@@ -48,11 +48,14 @@ type produceWaiter struct {
 }
 
 func (w *produceWaiter) Settle(r replica.Result) {
-	if w.result.Code = r.Code; r.Code == wire.None {
+	switch w.result.Code = r.Code; r.Code {
+	case wire.None:
 		w.result.BaseOffset, w.result.LogStart = int64(r.Base), int64(r.LogStart)
 		if w.stamped {
 			w.result.LogAppendTimeMs = r.TimestampMs
 		}
+	case wire.OutOfOrderSequenceNumber, wire.InvalidProducerEpoch:
+		w.result.LogStart = int64(r.LogStart) // by which a producer tells retention from loss
 	}
 	w.call.open.Add(-1)
 }
