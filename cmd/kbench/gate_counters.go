@@ -21,7 +21,7 @@ func gateCountersCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "counters [--check FILE | --accept FILE]",
 		Short: "Print, check or accept this build's exact counters",
-		Long: "Count the allocations, disk operations and messages of fixed workloads. They do not depend on\n" +
+		Long: "Count the allocations, disk operations and simulated events of fixed workloads. They do not depend on\n" +
 			"the machine or its load, so they need no statistics.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

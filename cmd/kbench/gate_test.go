@@ -40,7 +40,7 @@ func saveFile(t *testing.T, name, text string) {
 func TestGateRunsTwoBuilds(t *testing.T) {
 	t.Chdir(t.TempDir())
 	// Rounds this short may give any verdict.
-	table := expectRun(t, "gate --base kbench --head kbench --no-counters --case consume --scale 0.001 --max-batches 2 --data-dir data",
+	table := expectRun(t, "gate --base kbench --head kbench --no-counters --case consume --scale 0.0001 --max-batches 2 --data-dir data",
 		[]int{0, 1, 4}, "consume", "throughput", "Verdict: ")
 	saved, _ := filepath.Glob("kbench-results/gate-*.json")
 	if len(saved) != 1 {

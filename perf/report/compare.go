@@ -52,7 +52,9 @@ type Row struct {
 	// are infinite if the rounds are too few, and zero for an exact metric.
 	Change, Low, High, Detectable float64
 
-	main       bool // the first metric of its case
+	// decides is set if TooNoisy here makes the whole comparison so: in the first
+	// metric of a case, and in one whose change awaits confirmation.
+	decides    bool
 	base, head []float64
 }
 
@@ -78,14 +80,14 @@ func Compare(base, head *result.Result, o CompareOptions) *Comparison {
 	return c
 }
 
-// Verdict sums up the rows. Noise decides it only in the main metric of a case:
+// Verdict sums up the rows. Noise in a case's lesser metrics does not decide it:
 // a tail latency that cannot be pinned down should not spoil every run.
 func (c *Comparison) Verdict() Verdict {
 	has := func(v Verdict) bool { return slices.ContainsFunc(c.Rows, func(r Row) bool { return r.Verdict == v }) }
 	switch {
 	case has(Worse), has(Missing):
 		return Worse
-	case slices.ContainsFunc(c.Rows, func(r Row) bool { return r.main && r.Verdict == TooNoisy }):
+	case slices.ContainsFunc(c.Rows, func(r Row) bool { return r.decides && r.Verdict == TooNoisy }):
 		return TooNoisy
 	case has(Better):
 		return Better
@@ -113,7 +115,7 @@ func match(base, head side) (rows []Row) {
 	row := func(workload string, m result.Metric, main bool) *Row {
 		k := key{workload, m.Name, m.Unit}
 		if _, known := index[k]; !known {
-			index[k], rows = len(rows), append(rows, Row{Case: workload, Metric: m, main: main})
+			index[k], rows = len(rows), append(rows, Row{Case: workload, Metric: m, decides: main})
 		}
 		return &rows[index[k]]
 	}

@@ -95,9 +95,9 @@ func Judge(r *result.Result) (*Comparison, bool) {
 	return c, true
 }
 
-// confirm lets a slowdown stand only if the earlier batches showed it and the
+// confirm lets a change stand only if the earlier batches showed it and the
 // last shows it again by itself. One process can be slow for its whole life, and
-// rounds that were picked for looking bad are no evidence a second time.
+// rounds that were picked for standing out are no evidence a second time.
 func (c *Comparison) confirm(batch int, threshold float64) {
 	earlier := &Comparison{Rows: slices.Clone(c.Rows)}
 	for i := range earlier.Rows {
@@ -108,15 +108,16 @@ func (c *Comparison) confirm(batch int, threshold float64) {
 	earlier.judge(stats.Paired, threshold)
 	for i := range c.Rows {
 		r, before := &c.Rows[i], earlier.Rows[i]
-		if r.Verdict != Worse || r.Metric.Exact {
+		if r.Verdict != Worse && r.Verdict != Better || r.Metric.Exact {
 			continue
 		}
 		last := len(before.base)
-		least, _ := r.harmBetween(stats.Paired(r.base[last:], r.head[last:]).Bounds(alpha))
-		if before.Verdict != Worse || least <= 0 {
-			r.Verdict, r.main = TooNoisy, true // an open suspicion holds up the gate
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%s %s looks worse, but a second batch has not confirmed it", r.Case, r.Metric.Name))
+		least, most := r.harmBetween(stats.Paired(r.base[last:], r.head[last:]).Bounds(alpha))
+		if again := r.Verdict == Worse && least > 0 || r.Verdict == Better && most < 0; again && before.Verdict == r.Verdict {
+			continue
 		}
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s %s looks %s, but a second batch has not confirmed it", r.Case, r.Metric.Name, r.Verdict))
+		r.Verdict, r.decides = TooNoisy, true
 	}
 }
 

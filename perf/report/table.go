@@ -98,7 +98,7 @@ func (c *Comparison) Summary() string {
 		switch name := r.Case + " " + r.Metric.Name; {
 		case r.Verdict == Missing:
 			causes = append(causes, name+" is missing from head")
-		case r.Verdict == verdict && verdict == TooNoisy && r.main:
+		case r.Verdict == verdict && verdict == TooNoisy && r.decides:
 			causes = append(causes, name)
 		case r.Verdict == verdict && (verdict == Worse || verdict == Better):
 			causes = append(causes, name+" "+r.change())

@@ -6,13 +6,13 @@ rounds: 10
 cases:
   - name: produce
     kind: produce
-    records: 250_000
+    records: 200_000
     record_size: 100
     partitions: 2
 
   - name: consume
     kind: consume
-    records: 250_000
+    records: 200_000
     record_size: 100
     partitions: 2
     passes: 4

@@ -83,6 +83,7 @@ function chart({ title, lines, xTicks, marks = [], logarithmic, fromZero, descri
     lines.map((line, i) => svg("g", { style: colour(i) },
       svg("polygon", { class: "band", points: [...path(line, "high"), ...path(line, "low").reverse()].join(" ") }),
       svg("polyline", { class: "line", points: path(line, "y").join(" ") }),
+      line.length === 1 && svg("polyline", { class: "line", points: [...path(line, "low"), ...path(line, "high")].join(" ") }),
       line.length <= 20 && line.map((p) => svg("circle", { cx: X(p.x), cy: Y(p.y), r: 2.5 })))),
     marks.map(([x, kind]) => svg("line", { class: `mark ${kind}`, x1: X(x), x2: X(x), y1: top, y2: height - bottom })),
     cursor);

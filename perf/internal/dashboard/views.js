@@ -7,7 +7,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const [runs, histories, snapshots, campaigns] = [data.Runs, data.Histories, data.Snapshots, data.Campaigns].map(list);
 
 const day = (i) => runs[i].Time.slice(0, 10);
-const runName = (i) => runs[i].Commit.replace(/^([0-9a-f]{7})[0-9a-f]{33}/, "$1") || runs[i].Label || day(i);
+const runName = (i) => runs[i].Commit.replace(/^([0-9a-f]{7})[0-9a-f]{33}/, "$1") || runs[i].Label || `run ${i + 1}`;
 const runLink = (i) => html("a", { href: `#run-${i}` }, runName(i));
 const hardware = (i) => data.Setups[runs[i].Setup].Hardware;
 const contestants = (i) => runs[i].Contestants.map((c) => c.name);
@@ -38,7 +38,7 @@ function changesView() {
   return [
     muted(`${count(runs.length, "run")} and ${count(campaigns.length, "simulator campaign")}.`,
       runs.length > 0 ? [" The newest is ", runLink(runs.length - 1), `, of ${day(runs.length - 1)}.`] : " Add a result with kbench bench --out."),
-    failed.length > 0 && card(html("a", { href: "#simulator", class: "worse" }, `${count(failed.length, "simulator campaign")} did not pass`)),
+    failed.length > 0 && card(html("a", { href: "#simulator", class: failed.at(-1) === campaigns.at(-1) ? "worse" : "" }, `${failed.length} of ${count(campaigns.length, "simulator campaign")} did not pass`)),
     runs.length > 0 && card("Change points", steps.length > 0
       ? table(["change", "case", "metric", "before", "after", "from", "date"], steps, stepRow, 8)
       : muted("No lasting change. A timing needs three runs before a change and three after, on one machine and workload.")),
@@ -72,8 +72,9 @@ function historyView() {
   const show = () => {
     const words = filter.value.toLowerCase().split(/\s+/);
     const matches = histories.filter((h) => words.every((word) => `${h.Suite} ${h.Case} ${h.Metric.name}`.toLowerCase().includes(word)));
-    const timedFirst = matches.sort((a, b) => Boolean(a.Metric.exact) - Boolean(b.Metric.exact));
-    shown.replaceChildren(html("div", {}, cards(timedFirst, historyCard) || muted("Nothing matches.")));
+    const length = (h) => h.Series.reduce((sum, s) => sum + s.Runs.length, 0);
+    matches.sort((a, b) => Boolean(a.Metric.exact) - Boolean(b.Metric.exact) || length(b) - length(a));
+    shown.replaceChildren(html("div", {}, cards(matches, historyCard) || muted("Nothing matches.")));
   };
   filter.addEventListener("input", show);
   show();

@@ -20,6 +20,10 @@ const (
 	maxExactUnpaired = 20
 )
 
+// maxRounds bounds the work, which grows with the square of the rounds. Any
+// beyond it are ignored; no run of kbench has that many.
+const maxRounds = 1000
+
 // A Shift is the distance from base to head, as the logarithm of their ratio.
 type Shift struct {
 	// candidates are sorted. Their median is the Hodges-Lehmann estimate, and a
@@ -33,7 +37,7 @@ type Shift struct {
 // cancels whatever slowed both. Its bounds are those of Wilcoxon's signed-rank
 // test. A round without a partner is left out. Neither side may be empty.
 func Paired(base, head []float64) Shift {
-	n := min(len(base), len(head))
+	n := min(len(base), len(head), maxRounds)
 	base, head = logs(base), logs(head)
 	var averages []float64
 	for i := range n {
@@ -48,7 +52,7 @@ func Paired(base, head []float64) Shift {
 // Unpaired estimates the shift between the rounds of two separate runs. Its
 // bounds are those of the Mann-Whitney test. Neither side may be empty.
 func Unpaired(base, head []float64) Shift {
-	base, head = logs(base), logs(head)
+	base, head = logs(base[:min(len(base), maxRounds)]), logs(head[:min(len(head), maxRounds)])
 	var differences []float64
 	for _, b := range base {
 		for _, h := range head {

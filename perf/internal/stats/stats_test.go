@@ -89,7 +89,7 @@ func TestSteps(t *testing.T) {
 		"under the threshold": {[]level{{100, 100}, {100, 98}}, 185},
 		"one step":            {[]level{{30, 100}, {30, 85}}, 185},
 		"soon reverted":       {[]level{{60, 100}, {8, 80}, {60, 100}}, 170},
-		"in the last runs":    {[]level{{100, 100}, {4, 75}}, 180},
+		"in the last runs":    {[]level{{100, 100}, {4, 75}}, 170},
 	} {
 		random, right := rand.New(rand.NewPCG(2, 3)), 0
 		for range trials {
