@@ -31,12 +31,10 @@ var differences = map[string][]string{
 	},
 	"A fetch from a follower that the leader does not know": {
 		`^Fetch v\d+ as an unknown follower: \S+ErrorCode: kbench UNKNOWN_LEADER_EPOCH,`,
+		`^Fetch v\d+ as an unknown follower: \S+CurrentLeader\.\w+: kbench -1,`,
 	},
 	"A last fetched epoch above the leader's": {
 		`^Fetch v\d+ a last epoch from the future: `,
-	},
-	"A request to a broker that is not the leader": {
-		`^Fetch .*CurrentLeader\.\w+: kbench -1,`,
 	},
 	"APIs, versions and features": {
 		`^ApiVersions .*(ApiKeys|Features)\[\S+\]: kbench absent,`,
@@ -61,6 +59,9 @@ var differences = map[string][]string{
 	},
 	"The settings of a group": {
 		`^DescribeConfigs v\d+ a group: \S+ kbench INVALID_REQUEST,`,
+	},
+	"A DescribeQuorum that names no topic": {
+		`^DescribeQuorum v\d+ no topic: \S+ kbench present, Kafka absent`,
 	},
 	"The quorum's description": {
 		`^DescribeQuorum v\d+ the quorum: \S+(LogEndOffset|HighWatermark|LeaderEpoch): kbench [1-9]`,

@@ -24,6 +24,7 @@ func askAboutTheCluster(c *conversation) {
 
 	c.ask("the quorum", describeQuorumRequest())
 	c.ask("another topic", wiretest.With(describeQuorumRequest(), func(r *kmsg.DescribeQuorumRequest) { r.Topics[0].Topic = "orders" }))
+	c.ask("no topic", kmsg.NewPtrDescribeQuorumRequest())
 	c.ask("an unknown broker", &kmsg.UnregisterBrokerRequest{BrokerID: 9})
 
 	topic := c.filledTopic("sized")

@@ -38,6 +38,7 @@ type FetchPart struct {
 	Code                                Code
 	HighWatermark, LastStable, LogStart int64
 	Diverging                           *EpochEnd
+	Leader                              *Leader              // only with an error, and so never with Diverging
 	Aborted                             []AbortedTransaction // nil unless the reader reads committed
 	Records                             env.Chunk            // a file range, or empty
 }
@@ -62,7 +63,7 @@ func (r *FetchResponse) Encode(correlationID int32) ([]env.Chunk, error) {
 		b = kbin.AppendInt32(b, r.SessionID)
 	}
 	b = appendTopics(b, e.dialect, r.Version >= fetchTopicIDFrom, r.Parts, e.appendPart)
-	e.buf.Bytes = e.appendNoTags(b)
+	e.buf.Bytes = e.named.appendTags(b, e.dialect)
 
 	chunks := e.chunks()
 	if e.err != nil {
@@ -81,6 +82,7 @@ type fetchEncoder struct {
 	version int16
 	buf     *Buffer
 	splices []splice
+	named   leaders
 	err     error
 }
 
@@ -110,6 +112,11 @@ func (e *fetchEncoder) appendPart(b []byte, p *FetchPart) []byte {
 		b = kbin.AppendInt32(b, -1) // no preferred read replica
 	}
 	b = e.appendRecords(b, p.Records)
+	if p.Leader != nil && e.version >= fetchLeaderFrom {
+		const leaderTag = 1
+		e.named.add(p.Leader)
+		return appendLeader(b, leaderTag, p.Leader)
+	}
 	if !e.flexible || p.Diverging == nil {
 		return e.appendNoTags(b)
 	}

@@ -70,6 +70,7 @@ type ProduceResult struct {
 	Code                                  Code
 	BaseOffset, LogAppendTimeMs, LogStart int64
 	Message                               string
+	Leader                                *Leader
 }
 
 // AppendProduceResponse appends a whole Produce response, version 3 or later.
@@ -77,6 +78,7 @@ type ProduceResult struct {
 func AppendProduceResponse(dst []byte, version int16, correlationID int32, results []ProduceResult) []byte {
 	d, start := dialect{version >= produceFlexibleFrom}, len(dst)
 	dst = appendResponseHeader(dst, correlationID, d.flexible)
+	var named leaders
 	dst = appendTopics(dst, d, version >= produceTopicIDFrom, results, func(dst []byte, r *ProduceResult) []byte {
 		dst = kbin.AppendInt16(kbin.AppendInt32(dst, r.Partition), int16(r.Code))
 		dst = kbin.AppendInt64(kbin.AppendInt64(dst, r.BaseOffset), r.LogAppendTimeMs)
@@ -86,9 +88,14 @@ func AppendProduceResponse(dst []byte, version int16, correlationID int32, resul
 		if version >= 8 {
 			dst = d.appendStringOrNull(d.appendArrayLen(dst, 0), r.Message) // no errors of single records
 		}
-		return d.appendNoTags(dst)
+		if r.Leader == nil || version < produceLeaderFrom {
+			return d.appendNoTags(dst)
+		}
+		const leaderTag = 0
+		named.add(r.Leader)
+		return appendLeader(dst, leaderTag, r.Leader)
 	})
-	return sealFrame(d.appendNoTags(kbin.AppendInt32(dst, 0)), start) // no throttle time
+	return sealFrame(named.appendTags(kbin.AppendInt32(dst, 0), d), start) // no throttle time
 }
 
 func (r *ProduceResult) topic() topicKey { return topicKey{r.Topic, r.TopicID} }

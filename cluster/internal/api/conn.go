@@ -208,6 +208,10 @@ func (c *conn) sendAnswered() {
 			if acks == nil {
 				acks = wire.NewBuffer()
 			}
+			for i := range call.produce.results {
+				r := &call.produce.results[i]
+				r.Leader = c.leaderFor(r.Code, r.Topic, r.TopicID, r.Partition)
+			}
 			acks.Bytes = wire.AppendProduceResponse(acks.Bytes, call.header.Version, call.header.CorrelationID, call.produce.results)
 		}
 	}

@@ -83,6 +83,9 @@ func (s *fetchSession) attempt(mustAnswer bool, out *env.Effects) {
 		part := &parts[i]
 		e.atEnd = s.read(view, e, now, f.maxBytes-bytes, bytes == 0, part, out)
 		bytes += int(part.Records.Len)
+		if f.reader.Follower == nil { // a follower hears of leaders from the controller
+			part.Leader = s.conn.leaderFor(part.Code, e.topic, e.topicID, e.index)
+		}
 		// An error is news, and records left behind would not come by waiting.
 		mustAnswer = mustAnswer || part.Code != wire.None || part.Diverging != nil || !e.atEnd && part.Records.Len > 0
 	}

@@ -113,3 +113,27 @@ func TestEveryTopicSettingIsListedAndAccepted(t *testing.T) {
 	}
 	c.create("copy", 1, all...)
 }
+
+func TestAskingTheWrongBrokerNamesTheLeader(t *testing.T) {
+	nodes := startPair(t)
+	c := connect(t, nodes[0].Addr())
+	topic := c.create("orders", 4)
+	var elsewhere []int32
+	for _, p := range c.describe(topic).Partitions {
+		if p.Leader == 2 {
+			elsewhere = append(elsewhere, p.Partition)
+		}
+	}
+	address := func(host string, port int32) string { return net.JoinHostPort(host, fmt.Sprint(port)) }
+	for _, version := range []int16{10, 13} {
+		resp := c.ask(version, topic.Produce(elsewhere[0], batch("a").Bytes())).(*kmsg.ProduceResponse)
+		leader := resp.Topics[0].Partitions[0].CurrentLeader
+		expect(t, "the leader and epoch in Produce", [2]int32{leader.LeaderID, leader.LeaderEpoch}, [2]int32{2, 0})
+		expect(t, "its address", address(resp.Brokers[0].Host, resp.Brokers[0].Port), nodes[1].Addr())
+	}
+	resp := c.ask(16, topic.Fetch(0, elsewhere...)).(*kmsg.FetchResponse)
+	expect(t, "the second partition's leader in Fetch", resp.Topics[0].Partitions[1].CurrentLeader.LeaderID, 2)
+	expect(t, "brokers named", len(resp.Brokers), 1)
+	expect(t, "its address", address(resp.Brokers[0].Host, resp.Brokers[0].Port), nodes[1].Addr())
+	expect(t, "brokers named before version 16", len(c.ask(15, topic.Fetch(0, elsewhere...)).(*kmsg.FetchResponse).Brokers), 0)
+}

@@ -53,7 +53,7 @@ const metadataTopic = "__cluster_metadata"
 
 func (c *Controller) describeQuorum(req *kmsg.DescribeQuorumRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DescribeQuorumResponse)
-	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
+	if t := req.Topics; len(t) > 0 && (len(t) > 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0) {
 		for _, asked := range t {
 			unknown := kmsg.DescribeQuorumResponseTopic{Topic: asked.Topic}
 			for _, p := range asked.Partitions {
