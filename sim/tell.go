@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kbench/kbench/internal/rules"
 	"github.com/kbench/kbench/sim/internal/check"
 	"github.com/kbench/kbench/sim/internal/run"
 	"github.com/kbench/kbench/sim/internal/story"
@@ -28,6 +29,23 @@ type StoryOptions struct {
 	ShrinkRuns int
 }
 
+// withoutRule says what a reader must know of the brokers in a story.
+var withoutRule = map[rules.Rule]string{
+	rules.TruncateByEpoch:        "Here a replica that begins to follow cuts its log to its own high watermark, without asking the leader.",
+	rules.EpochEndRounds:         "Here a follower asks only once where its log diverges, even about an epoch that the leader never saw.",
+	rules.FenceFetchEpoch:        "Here a leader accepts fetches from a follower that is in another epoch.",
+	rules.HoldLatestOffset:       "Here a new leader gives its high watermark as the latest offset before that has caught up.",
+	rules.JoinAtEpochStart:       "Here a follower joins the ISR by reaching the high watermark, even a new leader's stale one.",
+	rules.MaximalISR:             "Here a leader does not wait for a follower that it has proposed for the ISR.",
+	rules.IgnoreDivergedProgress: "Here a leader counts the fetch offset of a follower whose log has diverged.",
+	rules.FenceBrokerEpoch:       "Here a broker can be admitted to the ISR for what it fetched before it restarted.",
+	rules.EligibleLeaders:        "Here the last member of the ISR leads again, whatever has happened to its disk.",
+	rules.RecoverByLog:           "Here recovery elects the last leader, without comparing logs.",
+	rules.HoldHWUnderMinISR:      "Here the high watermark moves on while the ISR is under its minimum.",
+	rules.HWOnISRChange:          "Here a leader does not work out its high watermark again when the ISR changes.",
+	rules.RememberFiveBatches:    "Here a broker remembers only the last batch of an idempotent producer.",
+}
+
 // Tell returns the story of a seed. If ctx ends, the shrinking stops early.
 func (c *Campaign) Tell(ctx context.Context, opts StoryOptions) (*Story, error) {
 	s, err := c.scenario(opts.Seed)
@@ -40,12 +58,16 @@ func (c *Campaign) Tell(ctx context.Context, opts StoryOptions) (*Story, error) 
 	if len(c.opts.DisabledRules) > 0 {
 		told.Title += " without " + strings.Join(c.opts.DisabledRules, " and ")
 	}
+	for _, name := range c.opts.DisabledRules {
+		rule, _ := rules.Parse(name) // New has checked it
+		told.Notes = append(told.Notes, withoutRule[rule])
+	}
 	if small.Scenario != s {
 		small.Scenario.About = told.Title + "."
 		original := run.Play(s, run.Options{Seed: opts.Seed, Rules: c.rules, Only: c.opts.Only})
-		told.Notes = []string{fmt.Sprintf("Shrunk from seed %d: faults %d to %d, records %d to %d, brokers %d to %d.", opts.Seed,
+		told.Notes = append(told.Notes, fmt.Sprintf("Shrunk from seed %d: faults %d to %d, records %d to %d, brokers %d to %d.", opts.Seed,
 			faultsOf(original), faultsOf(told.Result), original.Counts[check.Sent], told.Result.Counts[check.Sent],
-			s.Cluster.Brokers, small.Scenario.Cluster.Brokers)}
+			s.Cluster.Brokers, small.Scenario.Cluster.Brokers))
 	}
 	return &Story{small.Seed, told, small}, nil
 }

@@ -83,14 +83,15 @@ type Checker struct {
 	term         uint64
 	lowestMinISR int
 
-	nodes      []*Node // by id; the latest run of each
-	topics     map[string]*Topic
-	partitions map[observe.PartitionID]*partition
-	live       []*partition // those in metadata, in its order
-	sends      []*Send      // by id
-	groups     map[string]*Group
-	reader     record.Reader
-	record     record.Record
+	nodes        []*Node // by id; the latest run of each
+	topics       map[string]*Topic
+	partitions   map[observe.PartitionID]*partition
+	live         []*partition // those in metadata, in its order
+	sends        []*Send      // by id
+	acknowledged map[TopicPartition]int64
+	groups       map[string]*Group
+	reader       record.Reader
+	record       record.Record
 }
 
 // New returns a Checker for a cluster that has not started yet.
@@ -104,6 +105,7 @@ func New(opts Options) *Checker {
 		nodes:        make([]*Node, opts.Nodes+1),
 		topics:       map[string]*Topic{OffsetsTopic: {Compacted: true}},
 		partitions:   map[observe.PartitionID]*partition{},
+		acknowledged: map[TopicPartition]int64{},
 		groups:       map[string]*Group{},
 	}
 }

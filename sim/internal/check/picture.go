@@ -34,6 +34,9 @@ func (c *Checker) Copies(tp TopicPartition) []Copy {
 	return copies
 }
 
+// AcknowledgedIn counts the records that were acknowledged for a partition.
+func (c *Checker) AcknowledgedIn(tp TopicPartition) int64 { return c.acknowledged[tp] }
+
 func stretches(log []*entry) (list []Stretch) {
 	for len(log) > 0 {
 		first := log[0]

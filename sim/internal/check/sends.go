@@ -108,6 +108,7 @@ func (c *Checker) conclude(s *Send, outcome Kind) {
 // A negative offset stands for any.
 func (c *Checker) Acknowledged(s *Send, offset int64) {
 	c.conclude(s, Acknowledged)
+	c.acknowledged[TopicPartition{Topic: s.Topic, Partition: s.Partition}]++
 	c.AcknowledgedAgain(s, offset)
 }
 

@@ -8,15 +8,15 @@ function element(tag, className, ...children) {
 }
 
 // One scale for the whole story, so that a record stays in its place.
-const span = frames.reduce((most, f) => Math.max(most, f.committed, ...f.lanes.map(l => l.end)), 4);
+const span = frames.reduce((most, f) => Math.max(most, f.committed, ...f.lanes.map(l => l.end)), 3);
 const percent = offset => `${100 * offset / span}%`;
 const holds = (log, epoch, offset) => (log ?? []).some(s => s.epoch === epoch && s.start <= offset && offset < s.end);
 
 // pieces cuts a stretch into single records if they fit, and otherwise wherever
-// one of the other stretches begins or ends.
+// another stretch of its epoch begins or ends.
 function pieces(stretch, others) {
   const {start, end} = stretch;
-  const cuts = span <= 40 ? Array.from({length: end - start}, (_, i) => start + i) : others.flatMap(s => [s.start, s.end]);
+  const cuts = span <= 40 ? Array.from({length: end - start}, (_, i) => start + i) : others.filter(s => s.epoch === stretch.epoch).flatMap(s => [s.start, s.end]);
   const edges = [...new Set([start, end, ...cuts.filter(at => start < at && at < end)])].sort((a, b) => a - b);
   return edges.slice(1).map((to, i) => ({epoch: stretch.epoch, start: edges[i], end: to}));
 }

@@ -1,7 +1,6 @@
 package story
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -59,7 +58,10 @@ type recorder struct {
 	// What has been heard since the latest look.
 	faults  []run.Fault
 	clauses []clause
+
 	inForce []run.Fault
+	// stopping holds the restarts that wait for a shutdown to finish.
+	stopping []run.Fault
 }
 
 type clause struct {
@@ -74,6 +76,10 @@ func (r *recorder) Step(_ time.Duration, s scenario.Step) {
 }
 
 func (r *recorder) Fault(f run.Fault) {
+	if f.Ends && f.Step.Verb == scenario.Stop && r.last.copies[f.Node].Open {
+		r.stopping = append(r.stopping, f)
+		return
+	}
 	r.faults = append(r.faults, f)
 	same := func(g run.Fault) bool { return g.Step.String() == f.Step.String() }
 	if i := slices.IndexFunc(r.inForce, same); f.Ends && i >= 0 {
@@ -112,9 +118,7 @@ var (
 
 // retold puts the checker's words into the story's.
 func (r *recorder) retold(text string) string {
-	text = nodeLists.ReplaceAllStringFunc(strings.TrimPrefix(text, r.focusName()+": "), func(ids string) string {
-		return cmp.Or(strings.ReplaceAll(strings.Trim(ids, "[]"), " ", ","), "empty")
-	})
+	text = nodeLists.ReplaceAllStringFunc(strings.TrimPrefix(text, r.focusName()+": "), unbracketed)
 	return ranges.ReplaceAllStringFunc(text, func(phrase string) string {
 		if ends := ranges.FindStringSubmatch(phrase); ends[1] == ends[2] {
 			return "offset " + ends[1]
@@ -124,7 +128,12 @@ func (r *recorder) retold(text string) string {
 }
 
 func (r *recorder) Look(at time.Duration, c *check.Checker) {
-	now := picture{at: at, copies: c.Copies(r.focus), faults: r.inForce, acknowledged: c.Counts()[check.Acknowledged]}
+	stopping := r.stopping
+	r.stopping = nil
+	for _, f := range stopping {
+		r.Fault(f)
+	}
+	now := picture{at: at, copies: c.Copies(r.focus), faults: r.inForce, acknowledged: c.AcknowledgedIn(r.focus)}
 	now.View, _ = c.View(r.focus)
 	if len(r.beats) == 0 {
 		r.last = now

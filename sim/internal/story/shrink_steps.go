@@ -105,8 +105,29 @@ func (s *shrinker) dropSteps() {
 	}
 }
 
-// plainer gives the fault that is easier to follow than each of the others.
-var plainer = map[scenario.Verb]scenario.Verb{scenario.Wipe: scenario.PowerLoss, scenario.PowerLoss: scenario.Kill}
+// plainer gives the faults that are easier to follow than each, the easiest first.
+var plainer = map[scenario.Verb][]scenario.Verb{
+	scenario.Stop:      {scenario.Kill},
+	scenario.PowerLoss: {scenario.Kill},
+	scenario.Pause:     {scenario.Kill},
+	scenario.Crash:     {scenario.Kill, scenario.PowerLoss},
+	scenario.Wipe:      {scenario.Kill, scenario.PowerLoss},
+	scenario.FailDisk:  {scenario.Kill, scenario.Stop},
+	scenario.FillDisk:  {scenario.Kill, scenario.Stop},
+	scenario.SlowDisk:  {scenario.Kill},
+	scenario.Delay:     {scenario.Kill, scenario.Isolate},
+}
+
+// recast returns the step with another fault, and the options that go with that.
+func recast(s scenario.Step, verb scenario.Verb) scenario.Step {
+	if verb != scenario.Isolate {
+		s.From = nil
+	}
+	// A crash without a power loss must not become one that leaves the envelope.
+	s.IfTolerated = verb == scenario.PowerLoss && (s.IfTolerated || s.Verb == scenario.Crash && !s.Power)
+	s.Verb, s.By, s.AtWrite, s.Power = verb, 0, 0, false
+	return s
+}
 
 func (s *shrinker) simplifySteps() {
 	for i := range s.now().Steps {
@@ -117,16 +138,10 @@ func (s *shrinker) simplifySteps() {
 		for j := len(step().Who) - 1; j >= 0 && len(step().Who) > 1; j-- {
 			edit(func(e *scenario.Step) { e.Who = slices.Delete(slices.Clone(e.Who), j, j+1) })
 		}
-		if step().Verb == scenario.Crash {
-			edit(func(e *scenario.Step) {
-				if e.Verb = scenario.PowerLoss; !e.Power {
-					e.Verb, e.IfTolerated = scenario.Kill, false
-				}
-				e.AtWrite, e.Power = 0, false
-			})
-		}
-		if verb, ok := plainer[step().Verb]; ok {
-			edit(func(e *scenario.Step) { e.Verb, e.IfTolerated = verb, e.IfTolerated && verb != scenario.Kill })
+		for _, verb := range plainer[step().Verb] {
+			if edit(func(e *scenario.Step) { *e = recast(*e, verb) }) {
+				break
+			}
 		}
 		if step().When != "" {
 			edit(func(e *scenario.Step) { e.When, e.Within = "", 0 })

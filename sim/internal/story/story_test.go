@@ -133,6 +133,7 @@ func TestWhatIsUnremarkableIsNotShrunk(t *testing.T) {
 }
 
 func TestKIP101FitsFifteenLines(t *testing.T) {
+	const notes = 2 // that the command adds
 	found := 0
 	for seed := uint64(1); found < 3; seed++ {
 		c := Case{plan.Draw(seed, plan.Options{}), seed, rules.Rules{}.Without(rules.TruncateByEpoch), []string{"E1"}}
@@ -146,7 +147,7 @@ func TestKIP101FitsFifteenLines(t *testing.T) {
 		small := Shrink(t.Context(), c, Limits{Runs: 600})
 		text := textOf(t, Tell(small))
 		inOrder(t, text, "committed up to", "truncates from", "breaks E1")
-		if strings.Count(text, "\n") > 15 || !cleanWithAllRules(small) {
+		if strings.Count(text, "\n")+notes > 15 || !cleanWithAllRules(small) {
 			t.Errorf("seed %d is too long, or fails with the rule on too:\n%s", seed, text)
 		}
 	}

@@ -1,6 +1,7 @@
 package story
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -139,7 +140,7 @@ var elections = map[observe.Election]string{
 // describeDecision tells what the controller has changed.
 func describeDecision(old, now picture) (clauses []clause) {
 	if !slices.Equal(old.Replicas, now.Replicas) {
-		clauses = append(clauses, clause{change, "the replicas are now " + list(now.Replicas)})
+		clauses = append(clauses, clause{change, "the replicas are now " + sequence(now.Replicas)})
 	}
 	sets := "ISR " + list(now.ISR)
 	if len(now.ELR) > 0 {
@@ -176,6 +177,15 @@ func describeProgress(old, now picture) (clauses []clause) {
 		}
 	}
 	if now.Committed > old.Committed {
+		var copiers []int32
+		for node, c := range now.copies {
+			if len(clauses) == 0 && logEnd(c) > logEnd(old.copies[node]) {
+				copiers = append(copiers, int32(node))
+			}
+		}
+		if len(copiers) > 0 {
+			clauses = append(clauses, clause{progress, "copied by " + named("broker", copiers)})
+		}
 		clauses = append(clauses, clause{progress, "committed up to offset " + fmt.Sprint(now.Committed-1)})
 	}
 	if n := now.acknowledged - old.acknowledged; n > 0 {
@@ -188,11 +198,13 @@ func except(set, others []int32) []int32 {
 	return slices.DeleteFunc(slices.Clone(set), func(id int32) bool { return slices.Contains(others, id) })
 }
 
-func list(ids []int32) string {
-	if len(ids) == 0 {
-		return "empty"
-	}
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(slices.Sorted(slices.Values(ids))), "[]"), " ", ",")
+func list(set []int32) string { return sequence(slices.Sorted(slices.Values(set))) }
+
+func sequence(ids []int32) string { return unbracketed(fmt.Sprint(ids)) }
+
+// unbracketed turns "[2 1]" into "2,1".
+func unbracketed(ids string) string {
+	return cmp.Or(strings.ReplaceAll(strings.Trim(ids, "[]"), " ", ","), "empty")
 }
 
 func named(role string, ids []int32) string {
