@@ -74,16 +74,18 @@ func (r *runner) settle() {
 		m.client.Wind()
 	}
 	// A request that was held up may still take effect and disturb the reading.
-	for deadline := r.world.Now() + r.patience; ; r.advance(r.patience/100, nil) {
+	const readings = 50
+	for reading := 1; ; reading++ {
 		r.drain()
 		r.insist("V2", r.patience, r.unsettled)
 		err := r.readBack()
 		if r.failed() || err == nil && r.unsettled() == "" {
 			return
 		}
-		if r.world.Now() > deadline {
+		if reading == readings {
 			r.checker.Fail("V2", "the healed cluster does not stay calm: %s", cmp.Or(r.unsettled(), fmt.Sprint(err)))
 		}
+		r.advance(r.patience/100, nil)
 	}
 }
 
