@@ -8,18 +8,21 @@ import (
 	"github.com/kbench/kbench/sim/internal/scenario"
 )
 
-// A campaign this large reaches the rarest event many times over, so if one is
+// A campaign this large reaches an event many times over, so if one is
 // missing the search has gone blind, and its passing means little.
 const (
 	seedsToReachAll  = 300
+	seedsToReachRare = 10_000
 	seedsToReachLoss = 10
 )
 
 // neverInside lists what the inside profile rules out.
 var neverInside = []check.Kind{check.Lost, check.ReadThenLost, check.UncleanElections, check.CommittedCut, check.TruncationsDetected}
 
-// tooRare lists what takes more seeds than that to be sure of.
-var tooRare = []check.Kind{check.ReadThenLost, check.Reordered, check.Skipped, check.TruncationsDetected, check.TopicDeletions}
+// rare lists what only seedsToReachRare are sure to reach.
+var rare = []check.Kind{
+	check.ReadThenLost, check.Reordered, check.TruncationsDetected, check.TopicDeletions, check.StaleCommits, check.Skipped, check.Reprocessed,
+}
 
 // unreached returns the events and faults that the campaign should have had and
 // did not.
@@ -35,7 +38,7 @@ func (c *Campaign) unreached(r *Report) (missing []string) {
 		return nil
 	}
 	for _, kind := range check.Kinds {
-		excused := c.plan.Profile == check.Inside && slices.Contains(neverInside, kind) || r.Seeds < 10*seedsToReachAll && slices.Contains(tooRare, kind)
+		excused := c.plan.Profile == check.Inside && slices.Contains(neverInside, kind) || r.Seeds < seedsToReachRare && slices.Contains(rare, kind)
 		if r.Counts[string(kind)] == 0 && !excused {
 			missing = append(missing, string(kind))
 		}

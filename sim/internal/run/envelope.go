@@ -2,6 +2,7 @@ package run
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/kbench/kbench/sim/internal/check"
 	"github.com/kbench/kbench/sim/internal/scenario"
@@ -10,8 +11,22 @@ import (
 // An envelope keeps what is needed to say how much damage the cluster has
 // promised to survive.
 type envelope struct {
+	// plannedMinISR is the lowest that a step will ask for. Damage that is done
+	// before that step still counts after it.
+	plannedMinISR   int
 	syncsEveryWrite bool
 	wipedVoters     []*node
+}
+
+func (e *envelope) plan(steps []scenario.Step) {
+	e.plannedMinISR = scenario.MaxBrokers
+	for _, s := range steps {
+		if n, err := strconv.Atoi(s.Set["min.insync.replicas"]); err == nil {
+			e.plannedMinISR = min(e.plannedMinISR, n)
+		} else if s.Verb == scenario.Reassign {
+			e.plannedMinISR = min(e.plannedMinISR, len(s.Who))
+		}
+	}
 }
 
 func (e *envelope) noteWipe(n *node) {
@@ -38,7 +53,7 @@ func (r *runner) soften(s scenario.Step, n *node) scenario.Step {
 			damaged++
 		}
 	}
-	if damaged >= r.checker.LowestMinISR() {
+	if damaged >= min(r.checker.LowestMinISR(), e.plannedMinISR) {
 		if s.Power = false; s.Verb != scenario.Crash {
 			s.Verb = scenario.Kill
 		}

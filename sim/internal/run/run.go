@@ -110,6 +110,7 @@ func (r *runner) build() {
 	tap.Checker = r.checker
 	r.stage = &workload.Stage{World: r.world, Checker: r.checker, Brokers: c.Brokers, Logger: r.logger}
 	r.operator = r.stage.NewOperator()
+	r.envelope.plan(r.scenario.Steps)
 	r.envelope.syncsEveryWrite = cfg.Topic(nil).FlushMessages == 1
 	r.checker.Topic(check.OffsetsTopic).MayElectUnclean = cfg.Topic(nil).UncleanElection
 }
