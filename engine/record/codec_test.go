@@ -88,6 +88,22 @@ func TestDecompressionIsCapped(t *testing.T) {
 	}
 }
 
+func TestManyZstdFramesCostLinearMemory(t *testing.T) {
+	const frames, frameBytes = 500, 8 << 10
+	part := bytes.Repeat([]byte("abcdefgh"), frameBytes/8)
+	src := bytes.Repeat(compressZstd(nil, part), frames)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := decompress([]byte("earlier"), src, Zstd)
+	runtime.ReadMemStats(&after)
+	if want := append([]byte("earlier"), bytes.Repeat(part, frames)...); err != nil || !bytes.Equal(got, want) {
+		t.Fatalf("got %d bytes, want %d: %v", len(got), len(want), err)
+	}
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 20*frames*frameBytes {
+		t.Errorf("%d bytes of output took %d of memory", len(got), allocated)
+	}
+}
+
 func TestParseCodec(t *testing.T) {
 	for name, want := range map[string]Codec{"none": 0, "uncompressed": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4} {
 		if got, err := ParseCodec(name); got != want || err != nil {

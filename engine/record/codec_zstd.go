@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -19,7 +20,8 @@ var zstdEncoders = sync.Pool{New: func() any {
 }}
 
 var zstdDecoders = sync.Pool{New: func() any {
-	d, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes))
+	d, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes),
+		zstd.WithDecodeAllCapLimit(true))
 	mustConfigure(err)
 	return d
 }}
@@ -33,19 +35,22 @@ func compressZstd(dst, src []byte) []byte {
 func decompressZstd(dst, src []byte) ([]byte, error) {
 	d := zstdDecoders.Get().(*zstd.Decoder)
 	defer zstdDecoders.Put(d)
-	// The decoder gets only dst's spare room: it would count earlier bytes
-	// against the limit, and copy them all for each batch that does not fit.
-	room := dst[len(dst):]
-	out, err := d.DecodeAll(src, room)
-	switch {
-	case errors.Is(err, zstd.ErrDecoderSizeExceeded), len(out) > MaxDecompressedBytes:
-		return nil, errDecompressedSize
-	case err != nil:
-		return nil, err
-	case cap(out) == cap(room):
-		return dst[:len(dst)+len(out)], nil
-	case len(dst) == 0:
-		return out, nil
+	// The decoder gets only dst's spare room, and may not grow it: it would count
+	// earlier bytes against the limit, and copy all its output for every frame.
+	for want := max(4*len(src), minZstdRoomBytes); ; want = 4 * (cap(dst) - len(dst)) {
+		dst = slices.Grow(dst, min(want, MaxDecompressedBytes))
+		room := dst[len(dst):]
+		out, err := d.DecodeAll(src, room)
+		switch full := errors.Is(err, zstd.ErrDecoderSizeExceeded); {
+		case full && cap(room) < MaxDecompressedBytes:
+		case full, len(out) > MaxDecompressedBytes:
+			return nil, errDecompressedSize
+		case err != nil:
+			return nil, err
+		default:
+			return append(dst, out...), nil
+		}
 	}
-	return append(dst, out...), nil
 }
+
+const minZstdRoomBytes = 4 << 10
