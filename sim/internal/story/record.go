@@ -97,7 +97,7 @@ func (r *recorder) Event(e check.Event) {
 	switch e.Kind {
 	case check.CommittedCut: // it follows the election that caused it
 		_, lost, _ := strings.Cut(text, " loses ")
-		r.clauses = append(r.clauses, clause{truncation, fmt.Sprintf("broker %d lacks %s", e.Node, lost)})
+		r.clauses = append(r.clauses, clause{election, fmt.Sprintf("broker %d lacks %s", e.Node, lost)})
 	case check.Truncations, check.LogResets, check.ShortRecoveries:
 		r.clauses = append(r.clauses, clause{truncation, text})
 	case check.TruncationsDetected:
@@ -139,7 +139,7 @@ func (r *recorder) Look(at time.Duration, c *check.Checker) {
 		r.last = now
 		r.add(now, clause{change, describeStart(now)})
 	}
-	clauses := slices.Concat(r.describeFaults(r.faults), describeDecision(r.last, now), r.clauses)
+	clauses := slices.Concat(r.describeFaults(r.faults), describeDecision(r.last, now), describeDeletions(r.last, now), r.clauses)
 	r.faults, r.clauses = nil, nil
 	if len(clauses) > 0 {
 		r.tellProgress()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kbench/kbench/internal/rules"
+	"github.com/kbench/kbench/sim/internal/check"
 	"github.com/kbench/kbench/sim/internal/run"
 	"github.com/kbench/kbench/sim/internal/scenario"
 )
@@ -29,6 +30,7 @@ type shrinker struct {
 	// needsRulesOff means that the original is clean with all the rules on. What
 	// is left of it must be too, or it would show something else.
 	needsRulesOff bool
+	aboutLoss     bool
 	// seeds is how many each candidate gets. Any edit shifts the timing, so a
 	// candidate that is as good may miss under the seed that the original had.
 	seeds    uint64
@@ -47,6 +49,7 @@ func Shrink(ctx context.Context, c Case, limits Limits) Case {
 		return c
 	}
 	s.needsRulesOff = original.Violation != nil && c.Rules != rules.Rules{} && cleanWithAllRules(c)
+	s.aboutLoss = original.Counts[check.Lost]+original.Counts[check.CommittedCut] > 0
 	s.try(func(t *scenario.Scenario) { t.Expect = nil })
 	s.pinSteps()
 	for _, s.seeds = range []uint64{1, 3} {

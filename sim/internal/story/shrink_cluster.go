@@ -53,11 +53,17 @@ func (s *shrinker) dropNodes() {
 		s.try(func(t *scenario.Scenario) { t.Cluster.Controllers, t.Cluster.Dedicated = 1, true })
 	}
 	for id := s.now().Cluster.Brokers; id > 0 && s.now().Cluster.Brokers > 1; id-- {
-		left := s.now().Cluster.Brokers - 1
-		if !s.KeepSettings || !slices.ContainsFunc(s.now().Topics, func(t scenario.Topic) bool { return t.ReplicationFactor > left }) {
+		if !slices.ContainsFunc(s.now().Topics, func(t scenario.Topic) bool { return s.needsReplica(t, id) }) {
 			s.try(func(t *scenario.Scenario) { removeBroker(t, id) })
 		}
 	}
+}
+
+// needsReplica reports whether the topic would lose a replica with the broker,
+// and may not. That a topic with only one loses records would explain nothing.
+func (s *shrinker) needsReplica(t scenario.Topic, broker int) bool {
+	wouldLose := t.ReplicationFactor == s.now().Cluster.Brokers || slices.Contains(t.Replicas, int32(broker))
+	return wouldLose && (s.KeepSettings || t.ReplicationFactor == 1 || s.aboutLoss && t.ReplicationFactor == 2)
 }
 
 // removeBroker takes a broker out, and gives each later node the id before its own.

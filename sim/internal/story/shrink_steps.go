@@ -59,22 +59,27 @@ func (s *shrinker) pinSteps() {
 // pinTimes puts the time that it took in place of each wait for an event or a
 // condition, which might hold a step or a record in place that nothing else needs.
 func (s *shrinker) pinTimes() {
-	waits := func(step scenario.Step) bool { return step.Verb == scenario.Until || step.Verb == scenario.Expect }
-	steps := s.now().Steps
-	if len(steps) == 0 || !slices.ContainsFunc(steps, func(e scenario.Step) bool { return e.When != "" }) && !slices.ContainsFunc(steps[:len(steps)-1], waits) {
+	waits := func(e scenario.Step) bool { return e.Verb == scenario.Until || e.Verb == scenario.Expect }
+	if !slices.ContainsFunc(s.now().Steps, func(e scenario.Step) bool { return e.When != "" || waits(e) }) {
 		return
 	}
-	var taken stepLog
-	if s.best.play(&taken); len(taken.steps) < len(steps) {
-		return
-	}
+	// One more step shows how long the last one takes.
+	timed, taken := s.best, stepLog{}
+	timed.Scenario = new(*s.now())
+	timed.Scenario.Steps = append(slices.Clip(s.now().Steps), scenario.Step{Verb: scenario.Wait})
+	end := timed.play(&taken).Simulated
 	s.try(func(t *scenario.Scenario) {
-		for i := range t.Steps {
-			step := &t.Steps[i]
-			if i < len(steps)-1 && (waits(*step) || step.Verb == scenario.Wait) {
-				*step = scenario.Step{Verb: scenario.Wait}
+		t.Steps = nil
+		for i, step := range timed.Scenario.Steps[:min(len(taken.times), len(timed.Scenario.Steps))] {
+			at := end
+			if i < len(taken.steps) {
+				at = taken.times[i+1]
 			}
-			step.When, step.Within, step.After = "", 0, (taken.times[i+1] - taken.times[i]).Round(100*time.Microsecond)
+			if waits(step) || step.Verb == scenario.Wait {
+				step = scenario.Step{Verb: scenario.Wait}
+			}
+			step.When, step.Within, step.After = "", 0, (at - taken.times[i]).Round(100*time.Microsecond)
+			t.Steps = append(t.Steps, step)
 		}
 	})
 }

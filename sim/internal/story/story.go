@@ -39,14 +39,15 @@ func Tell(c Case) *Story {
 		r.last.copies = make([]check.Copy, c.Scenario.Cluster.Nodes()+1)
 		r.told = r.last
 	}
-	if result.Violation == nil {
-		// How the cluster calmed down afterwards explains nothing.
-		for len(r.beats) > 1 && r.beats[len(r.beats)-1].kind < fault {
-			r.beats = r.beats[:len(r.beats)-1]
+	r.tellProgress()
+	if result.Violation == nil && len(s.lost) > 0 {
+		// How the cluster calmed down once the records had gone explains nothing.
+		for i, b := range slices.Backward(r.beats) {
+			if b.kind >= election || i > 0 && r.beats[i-1].holdsAny(s.lost) {
+				r.beats = r.beats[:i+1]
+				break
+			}
 		}
-	}
-	if result.Violation != nil || len(r.beats) == 1 {
-		r.tellProgress()
 	}
 	r.add(r.last, clause{outcome, r.retold(describeOutcome(result, s.lost))})
 	s.partition, s.beats = r.focusName(), r.beats
@@ -55,6 +56,17 @@ func Tell(c Case) *Story {
 	}
 	slices.Sort(s.brokers)
 	return s
+}
+
+func (p picture) holdsAny(records []check.Stretch) bool {
+	for _, c := range p.copies {
+		for _, held := range c.Log {
+			if slices.ContainsFunc(records, func(s check.Stretch) bool { return s.Epoch == held.Epoch && s.Start < held.End && held.Start < s.End }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // chooseFocus returns the partition that a violation names, or else the one that

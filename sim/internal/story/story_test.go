@@ -119,6 +119,22 @@ func TestShrinkingKeepsToItsLimits(t *testing.T) {
 	}
 }
 
+func TestConditionsHoldNoRecordsInPlaceAndALossKeepsTwoReplicas(t *testing.T) {
+	small := Shrink(t.Context(), parse(t, `
+profile: outside
+topics: [{name: orders, set: {min.insync.replicas: 1}}]
+producers: [{name: shop}]
+steps:
+  - produce: 8
+  - until: {acknowledged: 8}
+  - {power-loss: all, for: 100ms}
+  - until: {committed-cut: 8}
+`), Limits{Runs: 200})
+	if got := small.play(nil).Counts; got[check.Sent] != 1 || got[check.Lost] != 1 || small.Scenario.Topics[0].ReplicationFactor != 2 {
+		t.Errorf("%d sent and %d lost in:\n%s", got[check.Sent], got[check.Lost], fileOf(t, small))
+	}
+}
+
 func TestWhatIsUnremarkableIsNotShrunk(t *testing.T) {
 	for want, file := range map[string]string{
 		"loses nothing":           "steps: [{kill: 1, for: 1s}, wait: 2s]",
@@ -164,6 +180,21 @@ func TestAnyRunCanBeToldAndIsUnchangedByIt(t *testing.T) {
 			t.Errorf("seed %d:\n%s", seed, text)
 		}
 	}
+}
+
+func TestTheStoryShowsWritesThatCameTwiceAndCopiesThatWent(t *testing.T) {
+	text := textOf(t, Tell(parse(t, `
+topics: [{name: orders, replicas: [1, 2]}]
+producers: [{name: shop, set: {enable.idempotence: false}}]
+steps:
+  - produce: 1
+  - until: {acknowledged: 1}
+  - {reassign: [3, 1]}
+  - {isolate: 1, from: shop, one-way: true, after: 500ms}
+  - produce: 1
+  - wait: 1s
+`)))
+	inOrder(t, text, "the replicas are now 3,1", "broker 2 deletes its copy", "from shop (outbound only)", "writes offset", "1 duplicated")
 }
 
 func TestEveryStepThatIsDrawnHasWords(t *testing.T) {

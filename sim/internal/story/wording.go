@@ -167,8 +167,17 @@ func describeDecision(old, now picture) (clauses []clause) {
 	return clauses
 }
 
+func describeDeletions(old, now picture) (clauses []clause) {
+	for node, c := range now.copies {
+		if !c.Open && len(c.Log) == 0 && len(old.copies[node].Log) > 0 {
+			clauses = append(clauses, clause{truncation, fmt.Sprintf("broker %d deletes its copy", node)})
+		}
+	}
+	return clauses
+}
+
 // describeProgress tells what was written, committed and acknowledged. Copying
-// alone shows in the columns of the next line.
+// is left to the columns, unless it explains a commit that they would not.
 func describeProgress(old, now picture) (clauses []clause) {
 	for node, c := range now.copies {
 		if from, to := logEnd(old.copies[node]), logEnd(c); c.State.Leads && to > from && c.Log[len(c.Log)-1].Epoch == c.State.LeaderEpoch {
@@ -179,7 +188,7 @@ func describeProgress(old, now picture) (clauses []clause) {
 	if now.Committed > old.Committed {
 		var copiers []int32
 		for node, c := range now.copies {
-			if len(clauses) == 0 && logEnd(c) > logEnd(old.copies[node]) {
+			if (len(clauses) == 0 || !c.Open) && logEnd(c) > logEnd(old.copies[node]) {
 				copiers = append(copiers, int32(node))
 			}
 		}
