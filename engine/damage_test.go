@@ -167,6 +167,37 @@ func TestOldMessageFormatsAreRefused(t *testing.T) {
 	}
 }
 
+func TestWithNoCheckpointOnlyTheVeryEndMayBeTorn(t *testing.T) {
+	const refused = -1
+	for name, c := range map[string]struct {
+		damage func(data []byte) []byte
+		end    record.Offset
+	}{
+		"a record of the first batch": {func(data []byte) []byte { data[65] ^= 1; return data }, refused},
+		"a zeroed first header":       {func(data []byte) []byte { clear(data[:record.HeaderSize]); return data }, refused},
+		"half a last batch":           {func(data []byte) []byte { return data[:len(data)-20] }, 2},
+		"half a last header":          {func(data []byte) []byte { return append(data, data[:30]...) }, 3},
+		"zeros in and after the last": {func(data []byte) []byte { return append(data[:len(data)-20], make([]byte, 1<<20)...) }, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, Config{})
+			f.fill(3, 100)
+			f.ok(f.Close())
+			f.ok(f.mem.Remove(checkpointPath))
+			f.edit(pathOf(0, ".log"), c.damage)
+			before := f.folderContents()
+			err := f.open()
+			if c.end == refused {
+				if !isCorruption(err) || !maps.Equal(before, f.folderContents()) {
+					t.Fatalf("got %v; recovery: %s", err, f.recovery)
+				}
+			} else if f.ok(err); f.End() != c.end {
+				t.Fatalf("the log ends at %d, want %d", f.End(), c.end)
+			}
+		})
+	}
+}
+
 // FuzzRecovery overwrites part of one file of a log that has a mark and an
 // unsynced tail. Open must refuse with a CorruptionError or give a log that can
 // be used; if only the tail was hit, that log must hold all that was synced.

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 
@@ -159,12 +161,11 @@ func (o *opener) adoptActive(summary segment.Summary) (abortsLost bool, err erro
 // before it ends.
 //
 // In a foreign folder compaction has left gaps, and nothing says what was
-// synced. So only the last segment may be torn.
+// synced. So only the very end of the last segment may be torn.
 func (o *opener) checkTail(foreign bool) (torn bool, err error) {
 	for later := o.basesAfter(o.active().Base); ; later = later[1:] {
 		if err := o.checkActive(); err != nil {
-			oldFormat := errors.Is(err, record.ErrMagic) && o.hasOldBatch()
-			if !isCorruption(err) || foreign && (len(later) > 0 || oldFormat) {
+			if !isCorruption(err) || foreign && (len(later) > 0 || !o.endsAtDamage()) {
 				return false, err
 			}
 			return true, nil
@@ -217,19 +218,32 @@ func (o *opener) checkActive() error {
 	return scanner.Err()
 }
 
-// hasOldBatch tells the message formats of Kafka before 0.11 from a torn tail.
-func (o *opener) hasOldBatch() bool {
+// endsAtDamage reports whether the active segment has nothing but zeros after
+// the batch that failed its check. Anything else may be synced batches, or the
+// message formats of Kafka before 0.11.
+func (o *opener) endsAtDamage() bool {
 	h, err := o.active().Acquire()
 	if err != nil {
-		return true
+		return false
 	}
 	defer h.Release()
-	header := make([]byte, record.HeaderSize)
-	if _, err = h.File.ReadAt(header, o.active().Size); err != nil {
-		return true
+	pos, buffer := o.active().Size, make([]byte, segment.Batches)
+	header := record.Batch(buffer[:record.HeaderSize])
+	if n, err := h.File.ReadAt(header, pos); n < len(header) {
+		return errors.Is(err, io.EOF)
 	}
-	_, _, err = record.Next(header)
-	return errors.Is(err, record.ErrMagic) && record.Batch(header).Magic() < 2
+	if header.Magic() == 2 {
+		pos += max(int64(header.Size()), 0)
+	}
+	for {
+		n, err := h.File.ReadAt(buffer, pos)
+		if len(bytes.TrimLeft(buffer[:n], "\x00")) > 0 {
+			return false
+		}
+		if pos += int64(n); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
 }
 
 // doomRest counts the bytes that follow End, and dooms the segments among them.
