@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/kbench/kbench/perf/internal/host"
@@ -15,12 +16,20 @@ type cost struct {
 	known     bool
 	cpu       time.Duration
 	peakBytes int64
+	// compiling is the part of cpu that went to a JVM's compiler.
+	compiling, compilingBegan time.Duration
 }
+
+var compilerShare = result.Metric{Name: "broker_compiler_share", Unit: "%", Better: result.Neither, Detail: true}
+
+// quietCompilerPercent is the most of its CPU time that a warm JVM compiles for.
+const quietCompilerPercent = 10
 
 func (c *cost) hooks() load.Hooks { return load.Hooks{OnBegin: c.begin, OnEnd: c.end} }
 
 func (c *cost) begin() {
 	host.ResetPeak(c.pids...)
+	c.compilingBegan = host.CompilerCPU(c.pids...)
 	c.began, _ = host.CPU(c.pids...)
 }
 
@@ -28,6 +37,7 @@ func (c *cost) end() {
 	var usage host.Usage
 	usage, c.known = host.UsageOf(c.pids...)
 	c.cpu += usage.CPU - c.began
+	c.compiling += max(host.CompilerCPU(c.pids...)-c.compilingBegan, 0)
 	c.peakBytes = max(c.peakBytes, usage.PeakBytes)
 }
 
@@ -36,6 +46,14 @@ func (c *cost) addTo(sample *result.Sample, unit string, work float64) {
 	if c.known {
 		sample.Set(result.Metric{Name: "broker_cpu", Unit: unit, Better: result.Lower}, c.cpu.Seconds()/work)
 		sample.Set(result.Metric{Name: "broker_peak_memory", Unit: "MB", Better: result.Lower}, float64(c.peakBytes)/(1<<20))
+	}
+	if c.known && c.compiling > 0 {
+		percent := 100 * c.compiling.Seconds() / c.cpu.Seconds()
+		sample.Set(compilerShare, percent)
+		if percent > quietCompilerPercent {
+			note := fmt.Sprintf("the JVM was still compiling, for over %d%% of its CPU time", quietCompilerPercent)
+			sample.Round.Notes = append(sample.Round.Notes, note)
+		}
 	}
 }
 

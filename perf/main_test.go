@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/kbench/kbench/perf/peers"
@@ -29,6 +30,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// noteSources looks at the binary's sources. The test cache sees only the files
+// that this process touches, and would otherwise outlive a change to them.
+var noteSources = sync.OnceFunc(func() {
+	for _, tree := range []string{"../cmd", "../cluster", "../engine"} {
+		_ = filepath.Walk(tree, func(string, os.FileInfo, error) error { return nil })
+	}
+})
+
 // A command is one run of kbench, in a folder of its own.
 type command struct {
 	*exec.Cmd
@@ -39,6 +48,7 @@ type command struct {
 
 // kbench prepares a command line, which is split at spaces.
 func kbench(t *testing.T, line string, files ...string) *command {
+	noteSources()
 	c := &command{Cmd: exec.CommandContext(t.Context(), binary, strings.Fields(line)...), t: t, temp: t.TempDir()}
 	c.Dir, c.Env = t.TempDir(), append(os.Environ(), "TMPDIR="+c.temp, "TMP="+c.temp)
 	c.Stdout, c.Stderr = &c.stdout, &c.stderr

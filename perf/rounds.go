@@ -79,45 +79,5 @@ func (s *Session) take(ctx context.Context, turns []turn, progress func(done, to
 
 func (s *Session) logSample(step string, sys *system, w *workload, sample result.Sample) {
 	main := sample.Metrics[0]
-	s.logf("%s: %s on %s: %s %.4g %s", step, w.Name, sys.name, main.Name, sample.Round.Values[main.Name], main.Unit)
-}
-
-// A JVM gets faster for a long while as it compiles. It counts as warm once
-// steadyRuns in a row have not beaten its best by more than steadyGain.
-const (
-	steadyRuns    = 2
-	steadyGain    = 1.05
-	maxWarmUpRuns = 12
-)
-
-// warmUp runs each case unmeasured: once, or on a JVM until it is steady.
-func (s *Session) warmUp(ctx context.Context, sys *system) error {
-	for _, w := range s.workloads {
-		if w.disruptive() || !sys.runs(w) {
-			continue
-		}
-		best, steady := 0.0, 0
-		for run := 1; ; run++ {
-			sample, err := s.measure(ctx, sys, w, false)
-			if err != nil {
-				return fmt.Errorf("warming up %s on %s: %w", w.Name, sys.name, err)
-			}
-			s.logSample("warm-up", sys, w, sample)
-			score := sample.Round.Values[sample.Metrics[0].Name]
-			if sample.Metrics[0].Better == result.Lower {
-				score = 1 / score
-			}
-			if steady++; score > best*steadyGain {
-				steady = 0
-			}
-			if best = max(best, score); !sys.jvm || steady == steadyRuns {
-				break
-			}
-			if run == maxWarmUpRuns {
-				s.warn("%s was still getting faster at %s after %d warm-up runs", sys.name, w.Name, run)
-				break
-			}
-		}
-	}
-	return nil
+	s.logf("%s: %s on %s: %s %.5g %s", step, w.Name, sys.name, main.Name, sample.Round.Values[main.Name], main.Unit)
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -77,6 +78,22 @@ func UsageOf(pids ...int) (usage Usage, ok bool) {
 		usage.PeakBytes += sizeField(status, "VmHWM")
 	}
 	return usage, ok
+}
+
+// CompilerCPU returns the CPU time of the JVM compiler threads in the processes.
+func CompilerCPU(pids ...int) (total time.Duration) {
+	for _, pid := range pids {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid))
+		for _, thread := range threads {
+			if name, _ := os.ReadFile(thread + "/comm"); strings.Contains(string(name), " CompilerThre") {
+				times, _ := os.ReadFile(thread + "/schedstat")
+				running, _, _ := strings.Cut(string(times), " ")
+				nanoseconds, _ := strconv.ParseInt(running, 10, 64)
+				total += time.Duration(nanoseconds)
+			}
+		}
+	}
+	return total
 }
 
 // ResetPeak restarts the record of peak memory. Where the kernel does not

@@ -16,6 +16,9 @@ func CPU(...int) (time.Duration, bool) { return 0, false }
 // UsageOf is unknown here.
 func UsageOf(...int) (Usage, bool) { return Usage{}, false }
 
+// CompilerCPU is unknown here.
+func CompilerCPU(...int) time.Duration { return 0 }
+
 // ResetPeak does nothing here.
 func ResetPeak(...int) {}
 
