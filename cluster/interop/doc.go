@@ -3,5 +3,6 @@
 // dependencies stay out of kbench's.
 //
 // The tests need kcat, Maven and a JDK 17 or later. Every broker is a child
-// process on loopback.
+// process on loopback. Run them with -count=1: the test cache cannot see a
+// change to the kbench binary that they build.
 package interop

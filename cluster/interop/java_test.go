@@ -44,7 +44,7 @@ type toolHost struct {
 var host *toolHost
 
 func startToolHost(t *testing.T) *toolHost {
-	cmd := javaCommand(context.Background(), t, filepath.Join("testdata", "ToolHost.java")) //nolint:usetesting // it outlives the test
+	cmd := javaCommand(context.Background(), t, filepath.Join("testdata", "ToolHost.java")) // it outlives the test
 	cmd.Stderr = os.Stderr
 	requests, err := cmd.StdinPipe()
 	check(t, err)

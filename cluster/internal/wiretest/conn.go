@@ -26,7 +26,7 @@ type Conn struct {
 
 // Dial connects to a broker.
 func Dial(addr string) (*Conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, patience)
+	socket, err := net.DialTimeout("tcp", addr, patience) //nolint:forbidigo // a client for tests, no part of the core
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (c *Conn) Send(reqs ...kmsg.Request) error {
 
 // Receive reads the next response, which must answer the oldest open request.
 func (c *Conn) Receive(resp kmsg.Response) error {
-	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil { //nolint:forbidigo // a real socket's deadline
 		return err
 	}
 	var header struct{ Length, CorrelationID int32 }
