@@ -27,7 +27,7 @@ lint: $(GOLANGCI_LINT)
 # Installs what is missing of kcat, Java, Maven and Chromium. Kafka's jars are fetched by the tests.
 interop-tools:
 	@missing=; \
-	for tool in kcat:kcat java:default-jdk-headless mvn:maven chromium:chromium; do \
+	for tool in kcat:kcat javac:default-jdk-headless mvn:maven chromium:chromium; do \
 		command -v $${tool%:*} >/dev/null || missing="$$missing $${tool#*:}"; \
 	done; \
 	[ -z "$$missing" ] && exit 0; \
@@ -39,8 +39,8 @@ interop-tools:
 INTEROP_FILES = $(shell grep -rl --include='*_test.go' '^//go:build interop' . | grep -v $(INTEROP_MODULE))
 INTEROP_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEROP_FILES) | sort -u | paste -sd'|' -)
 interop: interop-tools
-	go test -tags interop -run '^($(INTEROP_TESTS))$$' $(sort $(dir $(INTEROP_FILES)))
-	cd $(INTEROP_MODULE) && go test -timeout 15m ./...
+	go test -tags interop -timeout 15m -run '^($(INTEROP_TESTS))$$' $(sort $(dir $(INTEROP_FILES)))
+	cd $(INTEROP_MODULE) && go test -count=1 -timeout 15m ./...
 
 # Measures kbench beside Apache Kafka and the bare ceiling, and rewrites results/. Run it on an idle machine.
 SUITES ?= single replicated groups

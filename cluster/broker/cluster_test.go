@@ -32,13 +32,14 @@ func (c client) reassign(topic string, replicas ...int32) {
 
 func TestRollingRestartWithAWipedVoter(t *testing.T) {
 	t.Parallel()
-	all := clusterProps(t, props{"metadata.log.max.entries.between.snapshots": "5"}, combined, combined, combined)
+	all := clusterProps(t, props{"metadata.log.max.entries.between.snapshots": "5", "broker.session.timeout.ms": "4000"}, combined, combined, combined)
 	nodes := start(t, all...)
 	c := connect(t, nodes[0])
 	c.create("t", 1, 3, minISR2)
+	c.fill("t", 0, 10)
 	for i := range nodes {
 		check(t, nodes[i].Close())
-		c.fill("t", 10*i, 10*i+10)
+		c.fill("t", 10*i+10, 10*i+20)
 		if i == 1 {
 			check(t, os.RemoveAll(all[i]["log.dirs"]))
 		}
@@ -56,7 +57,7 @@ func TestRollingRestartWithAWipedVoter(t *testing.T) {
 			return len(p.CurrentVoters) == 3 && len(p.Observers) == 0 && !slices.ContainsFunc(p.CurrentVoters, behind)
 		})
 	}
-	c.expectNumbers("t", 30)
+	c.expectNumbers("t", 40)
 }
 
 func TestFiveVotersFoundByAddressSurviveTwoStops(t *testing.T) {
@@ -108,8 +109,12 @@ func TestAThrottledReassignmentCanBeCancelled(t *testing.T) {
 		all := clusterProps(t, props{"replica.fetch.max.bytes": "1000"}, combined, "broker")
 		c := connect(t, start(t, all...)[0])
 		c.create("t", 1, 1, props{side + ".replication.throttled.replicas": "*"})
-		from := c.partitions("t")[0].Leader
 		c.fillMiB(2)
+		var from int32
+		eventually(t, "the leader is known", func() bool {
+			from = c.partitions("t")[0].Leader
+			return from > 0
+		})
 		throttle := func(op kadm.IncrementalOp) {
 			resp, err := c.admin.AlterBrokerConfigs(c.ctx, []kadm.AlterConfig{{Op: op, Name: side + ".replication.throttled.rate", Value: new("10")}}, 1, 2)
 			check(t, err)
@@ -161,4 +166,44 @@ func TestACorruptReplicaIsSetAsideAndFetchedAgain(t *testing.T) {
 	if healed := contents(t, filepath.Dir(segment))[segment]; !strings.HasPrefix(healed, whole) {
 		t.Fatalf("the new copy has %d bytes, want the same %d", len(healed), len(whole))
 	}
+}
+
+func TestALeaderRestoredFromABackupDoesNotLeadOn(t *testing.T) {
+	t.Parallel()
+	all := clusterProps(t, props{"broker.session.timeout.ms": "3000", "controlled.shutdown.enable": "false"}, "broker", "broker", "controller")
+	nodes := start(t, all...)
+	c := connect(t, nodes[1])
+	c.create("t", 1, 2, nil)
+	c.reassign("t", 1, 2)
+	c.fill("t", 0, 2)
+	dir, backup := all[0]["log.dirs"], t.TempDir()
+	check(t, nodes[0].Close())
+	check(t, os.CopyFS(backup, os.DirFS(dir)))
+
+	nodes[0] = start(t, all[0])[0]
+	eventually(t, "broker 1 leads", func() bool {
+		_, _ = c.admin.ElectLeaders(c.ctx, kadm.ElectPreferredReplica, nil) // it fails until broker 1 is in sync
+		return c.partitions("t")[0].Leader == 1
+	})
+	c.fill("t", 2, 5)
+	check(t, nodes[0].Close())
+	check(t, os.RemoveAll(dir))
+	check(t, os.CopyFS(dir, os.DirFS(backup)))
+
+	start(t, all[0])
+	c.awaitISR("t", 1, 2)
+	c.fill("t", 5, 6)
+	c.expectNumbers("t", 6)
+}
+
+func TestARestartedLeaderServesCommittedRecordsWithoutItsFollower(t *testing.T) {
+	t.Parallel()
+	all := clusterProps(t, nil, combined, "broker")
+	nodes := start(t, all...)
+	c := connect(t, nodes[0])
+	c.create("t", 1, 2, minISR2)
+	c.fill("t", 0, 3)
+	check(t, nodes[1].Close())
+	check(t, nodes[0].Close())
+	connect(t, start(t, all[0])[0]).expectNumbers("t", 3)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kbench/kbench/cluster/broker"
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 type props = map[string]string
@@ -81,13 +81,12 @@ func clusterProps(t *testing.T, extra props, roles ...string) (all []props) {
 			if !strings.Contains(role, name) {
 				continue
 			}
-			l, err := net.Listen("tcp", "127.0.0.1:0")
+			free, err := freeport.Loopback(1)
 			check(t, err)
-			defer l.Close()
 			if name == "broker" {
-				listeners = append(listeners, "PLAINTEXT://"+l.Addr().String())
+				listeners = append(listeners, "PLAINTEXT://"+free[0])
 			} else {
-				listeners, voters = append(listeners, "CONTROLLER://"+l.Addr().String()), append(voters, fmt.Sprintf("%d@%s", i+1, l.Addr()))
+				listeners, voters = append(listeners, "CONTROLLER://"+free[0]), append(voters, fmt.Sprintf("%d@%s", i+1, free[0]))
 			}
 		}
 		p["listeners"] = strings.Join(listeners, ",")
@@ -102,10 +101,11 @@ func clusterProps(t *testing.T, extra props, roles ...string) (all []props) {
 
 type client struct {
 	*kgo.Client
-	admin *kadm.Client
-	t     *testing.T
-	ctx   context.Context
-	addr  string
+	admin       *kadm.Client
+	adminClient *kgo.Client
+	t           *testing.T
+	ctx         context.Context
+	addr        string
 }
 
 func connect(t *testing.T, b *broker.Broker, opts ...kgo.Opt) client {
@@ -117,7 +117,12 @@ func connect(t *testing.T, b *broker.Broker, opts ...kgo.Opt) client {
 	c, err := kgo.NewClient(append(base, opts...)...)
 	check(t, err)
 	t.Cleanup(c.Close)
-	return client{c, kadm.NewClient(c), t, bounded(t), b.Addr()}
+	// Admin calls have a client of their own: purging a topic to get fresh
+	// metadata would also restart a producer's sequence numbers.
+	other, err := kgo.NewClient(base...)
+	check(t, err)
+	t.Cleanup(other.Close)
+	return client{c, kadm.NewClient(other), other, t, bounded(t), b.Addr()}
 }
 
 func (c client) create(topic string, partitions int32, factor int16, configs props) {
@@ -168,7 +173,7 @@ func (c client) expectNumbers(topic string, n int) {
 
 // partitions returns nothing if the metadata cannot be had just now.
 func (c client) partitions(topic string) kadm.PartitionDetails {
-	c.PurgeTopicsFromClient(topic)
+	c.adminClient.PurgeTopicsFromClient(topic)
 	details, _ := c.admin.ListTopics(c.ctx, topic)
 	return details[topic].Partitions
 }

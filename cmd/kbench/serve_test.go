@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 type served struct {
@@ -105,7 +107,11 @@ func sendNumbersAcross(t *testing.T, addresses []string, fault func()) {
 func TestServeKeepsAcknowledgedRecordsAcrossAKill(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "a folder", "data")
-	s := startServe(t, "--listen", "127.0.0.1:0", "--data-dir", dir)
+	free, err := freeport.Loopback(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := startServe(t, "--listen", free[0], "--data-dir", dir)
 	sendNumbersAcross(t, s.addresses, func() {
 		if err := s.Process.Kill(); err != nil || s.Wait() == nil {
 			t.Fatalf("the kill did not work: %v", err)

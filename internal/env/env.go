@@ -34,6 +34,9 @@ type Env interface {
 	// Background runs job where it may block on the disk, and then done.
 	// Jobs may overlap and finish in any order.
 	Background(job, done func())
+	// Urgent is Background for the few jobs that a node's place in the cluster
+	// depends on. They never queue behind the others.
+	Urgent(job, done func())
 	// Later runs a follow-up effect: at once, or after any delay and in any
 	// order with other effects. The caller holds no lock.
 	Later(effect func())

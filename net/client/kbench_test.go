@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/kbench/kbench/cluster/broker"
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 // startBroker starts the kbench that the tests share. With the tag interop the
@@ -28,13 +28,11 @@ func startBroker(dir string, props map[string]string) (address string, stop func
 
 // startCluster starts three nodes, with ids from 1. Here stop is a clean one.
 func startCluster(t *testing.T, props map[string]string) (addresses []string, stop func(id int32)) {
-	var controllers, voters [3]string
+	var voters [3]string
+	controllers, err := freeport.Loopback(len(voters))
+	check(t, err)
 	for i := range voters {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		controllers[i] = l.Addr().String()
 		voters[i] = fmt.Sprintf("%d@%s", i+1, controllers[i])
-		check(t, l.Close())
 	}
 	var nodes [3]*broker.Broker
 	var failures [3]error

@@ -5,6 +5,8 @@
 // read, and never waits for more. Sending tries one non-blocking write on the
 // caller's goroutine and leaves the rest to a writer that lives only as long as
 // the socket is full. File ranges leave by sendfile on Linux.
+//
+// The package serves kbench's own broker and client, and is not a stable API.
 package transport
 
 import (
@@ -113,14 +115,21 @@ func (e *Env) Later(effect func()) { effect() }
 
 // Background runs job and then done on a goroutine of their own.
 func (e *Env) Background(job, done func()) {
+	e.Urgent(func() {
+		e.diskJobs <- struct{}{}
+		job()
+		<-e.diskJobs
+	}, done)
+}
+
+// Urgent is Background without the wait for one of the disk's threads.
+func (e *Env) Urgent(job, done func()) {
 	if !e.enter() {
 		return
 	}
 	go func() {
 		defer e.running.Done()
-		e.diskJobs <- struct{}{}
 		job()
-		<-e.diskJobs
 		done()
 	}()
 }

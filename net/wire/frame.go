@@ -3,6 +3,8 @@
 // are never copied.
 //
 // A frame passed in has no length prefix; a frame returned has one.
+//
+// The package serves kbench's own broker and client, and is not a stable API.
 package wire
 
 import (
@@ -10,6 +12,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -120,7 +123,39 @@ func (h RequestHeader) Decode(req kmsg.Request) error {
 	if err := req.ReadFrom(r.Src); err != nil {
 		return fmt.Errorf("malformed %s request, version %d", kmsg.NameForKey(h.Key), h.Version)
 	}
+	if len(h.rest) > checkTopicsFromBytes && hasLongTopic(reflect.ValueOf(req).Elem()) {
+		return errLongTopic
+	}
 	return nil
+}
+
+// A request names a topic once, and a handler may deal with that name once for
+// each partition. So the name is bounded, at four times the longest legal one.
+// A small request cannot multiply it by much, and is spared the search.
+const (
+	maxTopicBytes        = 1000
+	checkTopicsFromBytes = 8 << 10
+)
+
+var errLongTopic = fmt.Errorf("a topic name is longer than %d bytes", maxTopicBytes)
+
+// hasLongTopic searches a kmsg struct, in all of which the field is called Topic.
+func hasLongTopic(v reflect.Value) bool {
+	for i := range v.NumField() {
+		switch field := v.Field(i); {
+		case field.Kind() == reflect.String && field.Len() > maxTopicBytes:
+			if v.Type().Field(i).Name == "Topic" {
+				return true
+			}
+		case field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Struct:
+			for j := range field.Len() {
+				if hasLongTopic(field.Index(j)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 func skipTags(r *kbin.Reader) {

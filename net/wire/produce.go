@@ -44,6 +44,9 @@ func (h RequestHeader) DecodeProduce(p *Produce) error {
 		} else {
 			part.Topic = d.text(&r)
 		}
+		if len(part.Topic) > maxTopicBytes {
+			return errLongTopic
+		}
 		partitions := d.arrayLen(&r)
 		if topics > maxProduceEntries || len(p.Parts)+partitions > maxProduceEntries {
 			return fmt.Errorf("a Produce request names more than %d topics or partitions", maxProduceEntries)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"flag"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -169,6 +170,26 @@ func TestProduceRefusesHugeCountsBeforeKeepingThem(t *testing.T) {
 	var p wire.Produce
 	if err := header.DecodeProduce(&p); err == nil || len(p.Parts) > 0 {
 		t.Fatalf("kept %d parts, with the error %v", len(p.Parts), err)
+	}
+}
+
+func TestLongTopicNamesAreRefusedWhereTheyCouldMultiply(t *testing.T) {
+	for size, refused := range map[int]bool{1000: false, 1001: true} {
+		name, partitions := strings.Repeat("x", size), make([]int32, 5000)
+		for _, req := range []kmsg.Request{
+			&kmsg.ProduceRequest{Version: 3, Topics: []kmsg.ProduceRequestTopic{{Topic: name}}},
+			&kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: name, Partitions: partitions}}},
+			&kmsg.OffsetFetchRequest{Version: 8, Groups: []kmsg.OffsetFetchRequestGroup{{Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: name, Partitions: partitions}}}}},
+		} {
+			header, _ := wire.ParseRequestHeader(wire.AppendRequest(nil, req, 1, "")[4:])
+			err := header.Decode(kmsg.RequestForKey(req.Key()))
+			if req.Key() == 0 {
+				err = header.DecodeProduce(new(wire.Produce))
+			}
+			if (err != nil) != refused {
+				t.Errorf("%T with a name of %d bytes: %v", req, size, err)
+			}
+		}
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -19,6 +18,8 @@ import (
 	"sync"
 
 	"github.com/magiconair/properties"
+
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 // Config describes a cluster. The zero value is one node with its defaults.
@@ -91,7 +92,7 @@ func start(ctx context.Context, p product, cfg Config) (*Cluster, error) {
 // layOut chooses ports and writes each node's properties.
 func (c *Cluster) layOut(p product, cfg Config) error {
 	count := max(cfg.Nodes, 1)
-	addrs, err := freeAddrs(2 * count)
+	addrs, err := freeport.Loopback(2 * count)
 	if err != nil {
 		return err
 	}
@@ -162,20 +163,6 @@ func (c *Cluster) startAll(ctx context.Context, p product) error {
 		each(func(n *Node) error { return n.Start(ctx) })
 	}
 	return context.Cause(ctx)
-}
-
-// freeAddrs holds all the ports until the last is chosen, so that they differ.
-func freeAddrs(count int) ([]string, error) {
-	var addrs []string
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() //nolint:errcheck // nothing was accepted on it
-		addrs = append(addrs, listener.Addr().String())
-	}
-	return addrs, nil
 }
 
 func writeProperties(path string, values map[string]string) error {

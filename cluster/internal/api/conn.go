@@ -186,7 +186,8 @@ func (c *conn) flushAndUnlock() {
 	frames := c.backlog
 	c.backlog, c.backlogBytes, c.dispatching = nil, 0, true
 	c.mu.Unlock()
-	c.server.Env.Later(func() { c.dispatch(frames, false) })
+	// Not on this goroutine, which may be another client's.
+	c.server.Env.NewTimer(func() { c.dispatch(frames, false) }).Reset(0)
 }
 
 func (c *conn) sendAnswered() {

@@ -33,7 +33,7 @@ func (s *Server) askController(req kmsg.Request, deadline env.Instant, done func
 		resp := req.ResponseKind()
 		switch {
 		case r.Code == wire.RequestTimedOut && s.Env.Now() < deadline:
-			s.askController(req, deadline, done)
+			s.Env.NewTimer(func() { s.askController(req, deadline, done) }).Reset(s.Config.ElectionTimeout / 10)
 		case r.Code != wire.None:
 			done(refusal(req, r.Code, fmt.Sprintf("no controller decided the request: %v %s", r.Code, r.Message)))
 		case resp.ReadFrom(r.Forwarded) != nil:

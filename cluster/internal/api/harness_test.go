@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"net"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/kbench/kbench/cluster/broker"
 	"github.com/kbench/kbench/cluster/internal/wiretest"
+	"github.com/kbench/kbench/internal/freeport"
 	"github.com/kbench/kbench/net/wire"
 )
 
@@ -76,18 +76,17 @@ func startBroker(t *testing.T, properties map[string]string) client {
 // startPair starts brokers 1 and 2, of which the first is the controller.
 func startPair(t *testing.T) [2]*node {
 	t.Parallel()
-	reserved, err := net.Listen("tcp", "127.0.0.1:0")
+	reserved, err := freeport.Loopback(1)
 	check(t, err)
-	check(t, reserved.Close())
 	var nodes [2]*node
 	for i := range nodes {
 		nodes[i] = newNode(t, map[string]string{
 			"node.id": fmt.Sprint(i + 1), "process.roles": "broker", "default.replication.factor": "2",
-			"controller.listener.names": "CONTROLLER", "controller.quorum.voters": "1@" + reserved.Addr().String(),
+			"controller.listener.names": "CONTROLLER", "controller.quorum.voters": "1@" + reserved[0],
 		})
 	}
 	nodes[0].properties["process.roles"] = "broker,controller"
-	nodes[0].properties["listeners"] += ",CONTROLLER://" + reserved.Addr().String()
+	nodes[0].properties["listeners"] += ",CONTROLLER://" + reserved[0]
 	check(t, nodes[0].start(t))
 	check(t, nodes[1].start(t))
 	return nodes

@@ -80,9 +80,13 @@ func (s *Server) produce(c *call) {
 	c.produce = p
 	view, at := s.Replicas.View(), b.moment(s.Env)
 	deadline := at.Now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
+	name := ""
 	for i := range req.Parts {
 		part, result := &req.Parts[i], &p.results[i]
-		*result = wire.ProduceResult{TopicID: part.TopicID, Partition: part.Partition, BaseOffset: -1, LogAppendTimeMs: -1, LogStart: -1}
+		if string(part.Topic) != name {
+			name = string(part.Topic) // once for all of a topic's partitions
+		}
+		*result = wire.ProduceResult{Topic: name, TopicID: part.TopicID, Partition: part.Partition, BaseOffset: -1, LogAppendTimeMs: -1, LogStart: -1}
 		partition := locateProduce(view, c.header.Version, part, result)
 		exists := result.Code != wire.UnknownTopicID && result.Code != wire.UnknownTopicOrPartition
 		if exists && req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
@@ -113,8 +117,8 @@ func locateProduce(view *replica.View, version int16, part *wire.ProducePart, re
 			result.Code = wire.UnknownTopicID
 			return nil
 		}
-	} else if t = view.Image.Topic(string(part.Topic)); t == nil {
-		result.Topic, result.Code = string(part.Topic), wire.UnknownTopicOrPartition
+	} else if t = view.Image.Topic(result.Topic); t == nil {
+		result.Code = wire.UnknownTopicOrPartition
 		return nil
 	}
 	result.Topic = t.Name

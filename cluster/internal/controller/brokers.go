@@ -39,13 +39,13 @@ func (c *Controller) register(d *draft, req *peer.Register) peer.Response {
 	case req.ClusterID != "" && req.ClusterID != d.image.ClusterID:
 		return peer.Response{Code: wire.InconsistentClusterID, Message: fmt.Sprintf(
 			"the data folder belongs to cluster %s, and the controllers run cluster %s", req.ClusterID, d.image.ClusterID)}
-	case sameFolder && old.Boot == b.Boot:
+	case old != nil && old.Incarnation == b.Incarnation:
 		return peer.Response{} // a repeat
-	case old != nil && !old.Fenced && (!sameFolder || old.Boot > b.Boot):
+	case old != nil && !old.Fenced && (!sameFolder || old.Boot >= b.Boot):
 		// The folder's lock proves that an earlier boot has ended. For any other
 		// process, only the end of its session does.
 		return peer.Response{Code: wire.DuplicateBrokerRegistration, Message: fmt.Sprintf(
-			"another process, with another data folder, is still registered as broker %d", b.ID)}
+			"another process, with another data folder or a newer copy of it, is still registered as broker %d", b.ID)}
 	}
 	b.Epoch, b.Fenced, b.ShuttingDown = 0, true, false
 	d.add(meta.Change{Brokers: []meta.Broker{b}})

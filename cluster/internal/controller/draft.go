@@ -81,11 +81,14 @@ func (d *draft) places(yield func(place) bool) {
 	}
 }
 
+// noSuchPartition is shared, since one request may name a great many.
+var noSuchPartition = &refusal{wire.UnknownTopicOrPartition, "there is no such partition"}
+
 // find returns the place of a partition that a client named.
 func (d *draft) find(topic string, index int32) (place, *refusal) {
 	t := d.image.Topic(topic)
 	if t == nil || t.Partition(index) == nil {
-		return place{}, refuse(wire.UnknownTopicOrPartition, "there is no partition %d of topic %q", index, topic)
+		return place{}, noSuchPartition
 	}
 	return place{t, index}, nil
 }

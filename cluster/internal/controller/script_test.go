@@ -59,6 +59,7 @@ func (b *bench) decide(decide func(*draft)) {
 
 func (b *bench) restart(broker meta.Broker, clean bool) {
 	req := &peer.Register{Broker: broker}
+	req.Broker.Incarnation[0]++
 	if req.Broker.Boot++; clean {
 		req.CleanEpoch = broker.Epoch
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kbench/kbench/cluster/broker"
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 const patience = 90 * time.Second
@@ -74,15 +74,14 @@ func nodeProperties(t *testing.T, nodes int) []map[string]string {
 	var voters []string
 	for id := range nodes {
 		// Voters must know each other's ports before any of them starts.
-		reserved, err := net.Listen("tcp", "127.0.0.1:0")
+		reserved, err := freeport.Loopback(1)
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer reserved.Close()
-		voters = append(voters, fmt.Sprintf("%d@%s", id, reserved.Addr()))
+		voters = append(voters, fmt.Sprintf("%d@%s", id, reserved[0]))
 		all = append(all, map[string]string{
 			"node.id": strconv.Itoa(id), "log.dirs": t.TempDir(),
-			"listeners":                 "PLAINTEXT://127.0.0.1:0,CONTROLLER://" + reserved.Addr().String(),
+			"listeners":                 "PLAINTEXT://127.0.0.1:0,CONTROLLER://" + reserved[0],
 			"controller.listener.names": "CONTROLLER", "min.insync.replicas": strconv.Itoa(min(nodes, 2)),
 			"offsets.topic.num.partitions": "3", "offsets.topic.replication.factor": strconv.Itoa(nodes),
 			"group.min.session.timeout.ms": "100", "group.initial.rebalance.delay.ms": "0",

@@ -33,7 +33,10 @@ func (m *Member) Beat() {
 
 func (m *Member) registration() *peer.Register {
 	id := m.Folder.Identity()
-	b := meta.Broker{ID: m.Config.NodeID, Directory: id.Directory, Boot: id.Boot, Rack: m.Config.Rack, MinISR: m.Config.Topic(nil).MinISR}
+	b := meta.Broker{
+		ID: m.Config.NodeID, Incarnation: m.incarnation, Directory: id.Directory, Boot: id.Boot,
+		Rack: m.Config.Rack, MinISR: m.Config.Topic(nil).MinISR,
+	}
 	for _, l := range m.Config.Advertised {
 		b.Endpoints = append(b.Endpoints, meta.Endpoint{Listener: l.Name, Host: l.Host, Port: int32(l.Port)})
 	}

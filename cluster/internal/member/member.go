@@ -33,7 +33,8 @@ type Options struct {
 // A Member is one broker process's place in the cluster.
 type Member struct {
 	Options
-	beatTimer env.Timer
+	incarnation meta.UUID
+	beatTimer   env.Timer
 
 	mu               sync.Mutex
 	stopped          bool
@@ -60,7 +61,7 @@ type awaited struct {
 
 // New returns a member that does nothing before its first Beat.
 func New(o Options) *Member {
-	m := &Member{Options: o, latest: new(meta.Image)}
+	m := &Member{Options: o, incarnation: meta.NewUUID(o.Env.Random), latest: new(meta.Image)}
 	m.applied, m.beatTimer = m.latest, o.Env.NewTimer(m.Beat)
 	return m
 }
@@ -99,7 +100,7 @@ func (m *Member) applyLatest() {
 	m.applying = true
 	var effects env.Effects
 	var err error
-	m.Env.Background(func() {
+	m.Env.Urgent(func() {
 		if !joined {
 			err = m.Folder.JoinCluster(image.ClusterID)
 		}
@@ -117,8 +118,8 @@ func (m *Member) applyLatest() {
 }
 
 func (m *Member) ownEpoch(image *meta.Image) meta.BrokerEpoch {
-	b, id := image.Broker(m.Config.NodeID), m.Folder.Identity()
-	if b == nil || b.Directory != id.Directory || b.Boot != id.Boot {
+	b := image.Broker(m.Config.NodeID)
+	if b == nil || b.Incarnation != m.incarnation {
 		return 0
 	}
 	return b.Epoch

@@ -75,12 +75,13 @@ func (id *UUID) UnmarshalText(text []byte) error {
 type Broker struct {
 	ID    BrokerID    `json:"id"`
 	Epoch BrokerEpoch `json:"epoch"` // zero in the change that registers it
-	// Directory and Boot name the process: its data folder, and how many times
-	// that had been opened.
-	Directory UUID       `json:"directory"`
-	Boot      uint64     `json:"boot"`
-	Rack      string     `json:"rack,omitempty"`
-	Endpoints []Endpoint `json:"endpoints"`
+	// Incarnation names the process. Directory is its data folder, and Boot how
+	// often that had been opened, which a folder restored from a backup repeats.
+	Incarnation UUID       `json:"incarnation"`
+	Directory   UUID       `json:"directory"`
+	Boot        uint64     `json:"boot"`
+	Rack        string     `json:"rack,omitempty"`
+	Endpoints   []Endpoint `json:"endpoints"`
 	// MinISR is min.insync.replicas in the broker's own file, which a controller
 	// on another machine must not undercut.
 	MinISR int `json:"minIsr,omitempty"`

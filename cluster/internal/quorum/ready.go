@@ -57,7 +57,7 @@ func (q *Quorum) save(rd raft.Ready) {
 	}
 	q.saving, q.rewriteDue = true, false
 	var err error
-	q.Env.Background(func() { err = q.journal.save(m, replace) }, func() { q.saved(rd, err) })
+	q.Env.Urgent(func() { err = q.journal.save(m, replace) }, func() { q.saved(rd, err) })
 }
 
 func (q *Quorum) saved(rd raft.Ready, err error) {

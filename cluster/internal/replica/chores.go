@@ -21,6 +21,9 @@ func (s *Set) startChores() {
 	s.every(s.Config.HighWatermarkCheckpointInterval, func(*env.Effects) {
 		s.diskMu.Lock()
 		defer s.diskMu.Unlock()
+		if s.closed.Load() {
+			return
+		}
 		if err := s.saveCheckpoints(); isFull(err) {
 			s.warnFull(err)
 		} else if err != nil {
@@ -134,9 +137,14 @@ func (u *update) checkpoint(p *Partition) folder.Checkpoint {
 }
 
 // holdsAll reports whether each checkpoint's partition is among the sorted names.
-func holdsAll(names []string, checkpoints []folder.Checkpoint) bool {
-	return !slices.ContainsFunc(checkpoints, func(c folder.Checkpoint) bool {
-		_, found := slices.BinarySearch(names, c.Name)
-		return !found
-	})
+func (s *Set) holdsAll(names []string) bool {
+	all := true
+	for _, c := range s.checkpoints {
+		if _, found := slices.BinarySearch(names, c.Name); !found {
+			all = false
+			s.Logger.Error("a partition's folder is gone. Unless it was deleted on purpose or another replica holds it, its records are lost and its offsets start again at 0",
+				"path", s.Folder.PartitionPath(c.Name), "committedEnd", c.HighWatermark)
+		}
+	}
+	return all
 }

@@ -85,7 +85,7 @@ func New(o Options) (s *Set, complete bool, err error) {
 		o.Logger.Warn("ignoring the stored high watermarks", "error", err)
 		return s, false, nil
 	}
-	return s, holdsAll(names, s.checkpoints), nil
+	return s, s.holdsAll(names), nil
 }
 
 // View returns the latest view. It takes no lock.
@@ -171,7 +171,7 @@ func (s *Set) Close(out *env.Effects) (epoch meta.BrokerEpoch, clean bool, err e
 	s.diskMu.Lock()
 	defer s.diskMu.Unlock()
 	s.closed.Store(true)
-	clean = true
+	clean, err = true, s.saveCheckpoints() // while the logs can still say their epochs
 	for p := range s.View().all {
 		p.mu.Lock()
 		p.resign(wire.NotLeaderOrFollower, out)
@@ -182,6 +182,5 @@ func (s *Set) Close(out *env.Effects) (epoch meta.BrokerEpoch, clean bool, err e
 		p.log, p.state, p.fault = nil, nil, nil
 		p.mu.Unlock()
 	}
-	err = errors.Join(err, s.saveCheckpoints())
 	return meta.BrokerEpoch(s.brokerEpoch.Load()), clean && err == nil, err
 }

@@ -160,3 +160,6 @@ func (t *timer) expire() {
 	}
 	t.fire()
 }
+
+// Urgent is Background: simulated jobs do not wait for each other.
+func (p *Process) Urgent(job, done func()) { p.Background(job, done) }

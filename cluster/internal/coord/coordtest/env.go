@@ -102,3 +102,6 @@ type timer struct {
 
 func (t *timer) Reset(d time.Duration) { t.at, t.armed = t.env.now.Add(d), true }
 func (t *timer) Stop()                 { t.armed = false }
+
+// Urgent is as unused as Background.
+func (e *Env) Urgent(job, done func()) { e.Background(job, done) }

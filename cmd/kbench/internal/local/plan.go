@@ -2,10 +2,8 @@
 package local
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +12,7 @@ import (
 	"github.com/magiconair/properties"
 
 	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 const (
@@ -84,7 +83,7 @@ func (p *Plan) write() (files []string, err error) {
 	if p.nodes >= replicatedFrom {
 		controllers = replicatedFrom
 	}
-	addresses, err := freeAddresses(controllers)
+	addresses, err := freeport.Loopback(controllers)
 	if err != nil {
 		return nil, err
 	}
@@ -127,18 +126,4 @@ func writeProperties(path string, values map[string]string) error {
 		return err
 	}
 	return os.WriteFile(path, []byte(text.String()), 0o600)
-}
-
-// freeAddresses finds loopback ports for the controllers, which must know each
-// other's before any of them starts.
-func freeAddresses(n int) (addresses []string, err error) {
-	for range n {
-		l, listenErr := net.Listen("tcp", "127.0.0.1:0")
-		if listenErr != nil {
-			return nil, listenErr
-		}
-		defer func() { err = errors.Join(err, l.Close()) }()
-		addresses = append(addresses, l.Addr().String())
-	}
-	return addresses, nil
 }
