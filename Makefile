@@ -1,4 +1,4 @@
-# make test, lint and interop are what CI runs. The rest is for measuring and for long campaigns.
+# make test, lint, sim-bugs, counters and interop are what CI runs. The rest is for measuring and for long campaigns.
 
 GOLANGCI_LINT_VERSION := v2.15.0
 TOOLS := $(shell go env GOPATH)/bin/kbench-tools
@@ -8,7 +8,7 @@ INTEROP_MODULE := cluster/interop
 # The race detector needs a C compiler.
 RACE := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(shell go env CC))),-race)
 
-.PHONY: build test lint interop interop-tools compare sim-campaign fuzz
+.PHONY: build test lint interop interop-tools compare sim-campaign sim-bugs fuzz
 
 build:
 	CGO_ENABLED=0 go build -o bin/kbench ./cmd/kbench
@@ -50,6 +50,10 @@ compare: build
 SEEDS ?= 10000
 sim-campaign: build
 	bin/kbench sim run --seeds $(SEEDS)
+
+# Brings back each historical bug, and fails unless the random search finds it.
+sim-bugs: build
+	bin/kbench sim bugs --seeds 1000
 
 FUZZTIME ?= 1m
 fuzz:

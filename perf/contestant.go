@@ -55,6 +55,11 @@ func Kafka(version string) Contestant {
 		// By default a deleted topic stays for a minute, and its write-back
 		// would fall into other turns.
 		overrides := map[string]string{"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "100"}
+		// Kafka fixes its socket buffers at 100 KiB, where kbench and the ceiling
+		// let the kernel tune theirs.
+		for _, key := range []string{"socket.send.buffer.bytes", "socket.receive.buffer.bytes", "replica.socket.receive.buffer.bytes"} {
+			overrides[key] = "-1"
+		}
 		maps.Copy(overrides, cfg.Overrides)
 		cfg.Overrides = overrides
 		return kafka.Start(ctx, cfg)

@@ -18,6 +18,13 @@ cases:
     records: 250_000
     record_size: 1024
 
+  # Kafka serves one request per connection at a time, so this suits it better.
+  - name: produce-1KiB-16KiB-4-producers
+    kind: produce
+    records: 250_000
+    record_size: 1024
+    producers: 4
+
   - name: produce-100B-1MB
     kind: produce
     records: 3_000_000

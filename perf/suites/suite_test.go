@@ -7,7 +7,7 @@ import (
 )
 
 func TestBuiltInSuitesLoad(t *testing.T) {
-	if got := strings.Join(Names(), " "); got != "groups quick replicated single" {
+	if got := strings.Join(Names(), " "); got != "gate groups quick replicated single" {
 		t.Errorf("the suites are %s", got)
 	}
 	for _, name := range Names() {
