@@ -33,7 +33,7 @@ func simCommands() []*cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(simRunCommand(), simListCommand(), simBugsCommand())
+	cmd.AddCommand(simRunCommand(), simListCommand(), simBugsCommand(), simCheckCommand())
 	return []*cobra.Command{cmd}
 }
 

@@ -39,6 +39,9 @@ type Options struct {
 	ReplicaLag time.Duration
 	// Only, if set, turns off the other invariants that are Optional.
 	Only []string
+	// TrustsLastReplica is for a protocol that elects the last member of the ISR
+	// whatever became of its disk: what that loses is counted, as after a recovery.
+	TrustsLastReplica bool
 	// Now reads the true time.
 	Now func() time.Duration
 	// OnEvent, if set, hears the story of the run. It must not call the Checker.

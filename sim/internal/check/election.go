@@ -28,6 +28,10 @@ func (c *Checker) checkElection(p *partition, old observe.Partition, before obse
 			c.Fail("E2", "%v: broker %d is elected from the ELR though broker %d is in the ISR", p, m.Leader, other)
 		}
 		c.note(ELRElections, m.Leader, p, "broker %d leads epoch %d, elected from the ELR", m.Leader, m.LeaderEpoch)
+		if c.opts.TrustsLastReplica {
+			c.beginEra(p, m)
+			return true
+		}
 	case observe.ElectionRecovery:
 		c.checkRecovery(p, old, before)
 		c.note(RecoveryElections, m.Leader, p, "broker %d leads epoch %d, elected by recovery", m.Leader, m.LeaderEpoch)

@@ -79,7 +79,7 @@ func (n *node) Start(p *world.Process) {
 	p.After(0, func() {
 		core, err := cluster.Open(cluster.Options{
 			Env: p, FS: n.host.Disk().FS(), Config: n.config, Logger: r.logger(n.host.Name()), Rules: r.opts.Rules,
-			MaxOpenFiles: maxOpenFiles, SyncEveryBytes: syncEveryBytes, Observer: observer,
+			MaxOpenFiles: maxOpenFiles, SyncEveryBytes: cmp.Or(r.scenario.SyncEveryBytes, syncEveryBytes), Observer: observer,
 			OnReady: func() { n.ready = p.Alive() }, OnFatal: fatal,
 		})
 		if err != nil {

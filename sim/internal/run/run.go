@@ -106,6 +106,7 @@ func (r *runner) build() {
 	r.patience = 10 * max(cfg.BrokerSessionTimeout, cfg.ReplicaLagTimeMax, cfg.ElectionTimeout, 2*time.Second, 100*(c.Latency+c.DiskLatency))
 	r.checker = check.New(check.Options{
 		Profile: r.scenario.Profile, Only: r.opts.Only, Nodes: c.Nodes(), ReplicaLag: cfg.ReplicaLagTimeMax, Now: r.world.Now, OnEvent: r.onEvent,
+		TrustsLastReplica: r.scenario.TrustsLastReplica,
 	})
 	tap.Checker = r.checker
 	r.stage = &workload.Stage{World: r.world, Checker: r.checker, Brokers: c.Brokers, Logger: r.logger}

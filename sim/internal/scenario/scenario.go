@@ -28,6 +28,12 @@ type Scenario struct {
 	Steps      []Step        `yaml:"steps,omitempty"`
 	Expect     Condition     `yaml:"expect,omitempty"`
 
+	// TrustsLastReplica is as in check.Options. No file can set it.
+	TrustsLastReplica bool `yaml:"-"`
+	// SyncEveryBytes, if set, replaces the simulator's tiny budget of unsynced
+	// bytes. No file can set it.
+	SyncEveryBytes int64 `yaml:"-"`
+
 	lines map[string]int // of the file, by key path
 }
 

@@ -1,0 +1,135 @@
+package verdict
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+// An owner is a kind of properties file. Only the keys that it lists are
+// simulated, so a production file is usable with its listeners and secrets in it.
+type owner struct {
+	name string
+	keys []string
+	// lookalikes are real keys that are no misspelling of a simulated one.
+	lookalikes []string
+}
+
+var (
+	ownerServer = &owner{"server", []string{
+		"default.replication.factor", keyMinISR, keyUnclean,
+		"log.flush.interval.messages", "log.flush.interval.ms", "log.flush.scheduler.interval.ms",
+	}, []string{"unclean.leader.election.interval.ms"}}
+	ownerTopic    = &owner{"topic", []string{keyReplicas, keyMinISR, keyUnclean, keyFlush, "flush.ms"}, nil}
+	ownerProducer = &owner{"producer", []string{keyAcks, "enable.idempotence", "retries", "max.in.flight.requests.per.connection"}, nil}
+	ownerConsumer = &owner{"consumer", []string{"group.id", "enable.auto.commit", "isolation.level"}, nil}
+
+	// The topic comes first because its value beats the server's.
+	owners = []*owner{ownerTopic, ownerServer, ownerProducer, ownerConsumer}
+
+	otherNames = map[string]string{
+		"request.required.acks": keyAcks, "message.send.max.retries": "retries", "auto.commit.enable": "enable.auto.commit",
+		"max.in.flight": "max.in.flight.requests.per.connection",
+	}
+)
+
+// Input is what a user hands over. Any of it may be left out.
+type Input struct {
+	ServerFile, TopicFile, ProducerFile, ConsumerFile string
+	// Set beats the files, and ReplicationFactor beats both.
+	Set               map[string]string
+	ReplicationFactor int
+}
+
+type reader struct {
+	given    map[*owner]scenario.Settings
+	warnings []string
+}
+
+// Read returns the settings, and warnings about what it assumed or left out. A
+// warning never holds the value of a key that is not simulated.
+func Read(in Input) (Settings, []string, error) {
+	r := reader{given: map[*owner]scenario.Settings{}}
+	paths := map[*owner]string{ownerServer: in.ServerFile, ownerTopic: in.TopicFile, ownerProducer: in.ProducerFile, ownerConsumer: in.ConsumerFile}
+	for _, o := range owners {
+		if r.given[o] = (scenario.Settings{}); paths[o] != "" {
+			if err := r.file(o, paths[o]); err != nil {
+				return Settings{}, nil, err
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(in.Set)) {
+		if err := r.set(key, in.Set[key]); err != nil {
+			return Settings{}, nil, err
+		}
+	}
+	s, warnings, err := resolve(r.given, in.ReplicationFactor)
+	return s, append(r.warnings, warnings...), err
+}
+
+func (r *reader) warnf(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *reader) file(o *owner, path string) error {
+	props, err := config.ReadProperties(path)
+	if err != nil {
+		return err
+	}
+	var unused []string
+	for _, written := range slices.Sorted(maps.Keys(props)) {
+		key, value := r.presentName(written), strings.TrimSpace(props[written])
+		if slices.Contains(o.keys, key) {
+			if earlier, twice := r.given[o][key]; twice && earlier != value {
+				return fmt.Errorf("%s: %s is set under two names, which disagree", path, key)
+			}
+			r.given[o][key] = value
+		} else if other := ownerOf(key); other != nil {
+			r.warnf("%s: %s is a %s setting, and has no effect on a %s", path, key, other.name, o.name)
+		} else if likely, ok := config.Suggest(key, o.keys); ok && !slices.Contains(o.lookalikes, key) {
+			return fmt.Errorf("%s: there is no %s setting %.100q; did you mean %s?", path, o.name, key, likely)
+		} else {
+			unused = append(unused, fmt.Sprintf("%.100s", key))
+		}
+	}
+	if len(unused) > 0 {
+		r.warnf("%s: not simulated: %s", path, strings.Join(unused, ", "))
+	}
+	return nil
+}
+
+func (r *reader) set(key, value string) error {
+	key = r.presentName(key)
+	if o := ownerOf(key); o != nil {
+		r.given[o][key] = value
+		return nil
+	}
+	var trial scenario.Scenario
+	trial.FillDefaults()
+	if err := trial.Override(scenario.Settings{key: value}); err != nil {
+		return err
+	}
+	r.warnf("not simulated: %s", key)
+	return nil
+}
+
+func (r *reader) presentName(key string) string {
+	if present, ok := otherNames[key]; ok {
+		r.warnf("%s is taken as %s", key, present)
+		return present
+	}
+	return key
+}
+
+func ownerOf(key string) *owner {
+	for _, o := range owners {
+		if slices.Contains(o.keys, key) {
+			return o
+		}
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+// Package verdict answers whether a set of Kafka properties can lose records.
+//
+// It aims the same faults at any settings and reports what the checker counted;
+// it holds no table of answers. A verdict is a pure function of its options.
+package verdict
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kbench/kbench/internal/rules"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/run"
+	"github.com/kbench/kbench/sim/internal/scenario"
+	"github.com/kbench/kbench/sim/internal/story"
+	"github.com/kbench/kbench/sim/internal/world"
+)
+
+// Runs for each line of the verdict. The fewest give every trial one.
+const (
+	DefaultRuns = 48
+	minRuns     = 4
+	maxRuns     = 10_000
+)
+
+// With a scenario's tiny segments and sync budget, logs would be synced far more
+// often than a real broker's, which hides what a power loss takes.
+const moreThanIsWritten = 1 << 20
+
+// DefaultKinds are the faults that damage no disk.
+var DefaultKinds = []string{"kill", "partition", "slow"}
+
+// Options say what to try. The zero value has the defaults.
+type Options struct {
+	Faults []string
+	Rules  string
+	Runs   int
+}
+
+// A Search is a checked set of options.
+type Search struct {
+	settings Settings
+	protocol protocol
+	hazards  []hazard
+	runs     int
+}
+
+// New checks the options.
+func New(settings Settings, opts Options) (*Search, error) {
+	s := &Search{settings: settings, runs: cmp.Or(opts.Runs, DefaultRuns)}
+	if s.runs < minRuns || s.runs > maxRuns {
+		return nil, fmt.Errorf("%d runs is not between %d and %d", s.runs, minRuns, maxRuns)
+	}
+	if len(opts.Faults) == 0 {
+		opts.Faults = DefaultKinds
+	}
+	for _, kind := range opts.Faults {
+		if !slices.Contains(Kinds(), kind) {
+			return nil, fmt.Errorf("there is no kind of fault %q; the kinds are %s", kind, strings.Join(Kinds(), ", "))
+		}
+	}
+	s.hazards = slices.DeleteFunc(slices.Clone(hazards), func(h hazard) bool { return !slices.Contains(opts.Faults, h.kind) })
+	var err error
+	s.protocol, err = protocolNamed(cmp.Or(opts.Rules, protocols[0].name))
+	return s, err
+}
+
+// An attempt is one run of a trial.
+type attempt struct {
+	story.Case
+	trial   int
+	result  run.Result
+	silence time.Duration
+}
+
+func (a attempt) loses() bool { return a.result.Counts[check.Lost] > 0 }
+
+func (a attempt) broken() bool { return a.result.Violation != nil }
+
+// attempt plays a hazard's nth run. The controller has a node of its own that no
+// fault touches, so that the verdict is about the topic's settings alone.
+func (s *Search) attempt(h hazard, n int) attempt {
+	seed, set := uint64(n+1), s.settings
+	r := world.NewStream(seed, "verdict/"+h.name)
+	a := attempt{trial: n % len(h.trials)}
+	course := &script{random: r, hasGroup: set.group != ""}
+	h.trials[a.trial].play(course.wait(r.Between(300*ms, 600*ms)))
+	played := &scenario.Scenario{
+		Profile: check.Outside,
+		Cluster: scenario.Cluster{
+			Brokers: set.replicas, Controllers: 1, Dedicated: true,
+			Latency: world.Pick(r, ms/2, ms, 4*ms), Jitter: world.Pick(r, 0, ms, 5*ms),
+			Set: scenario.Settings{"internal.log.segment.bytes": strconv.Itoa(moreThanIsWritten)},
+		},
+		Topics:    []scenario.Topic{{Name: "events", ReplicationFactor: set.replicas, Set: set.topic}},
+		Producers: []scenario.Producer{{Name: producerName, Every: world.Pick(r, 15*ms, 40*ms), Size: 200, Set: set.producer}},
+		Consumers: []scenario.Consumer{{Name: consumerName, Group: set.group, Commit: set.commit, Set: set.consumer}},
+		Steps:     course.wait(2500 * ms).steps,
+
+		TrustsLastReplica: !s.protocol.rules().On(rules.EligibleLeaders),
+		SyncEveryBytes:    moreThanIsWritten,
+	}
+	played.FillDefaults()
+	a.Case = story.Case{Scenario: played, Seed: seed, Rules: s.protocol.rules(), Only: s.protocol.invariants()}
+	var watch silenceWatch
+	a.result = run.Play(played, run.Options{Seed: seed, Rules: a.Rules, Only: a.Only, Watcher: &watch})
+	a.silence = watch.longest
+	return a
+}
+
+// attempts plays the runs from one number up to another on all cores. If ctx
+// ends, it returns those that were played.
+func (s *Search) attempts(ctx context.Context, h hazard, from, to int) []attempt {
+	all := make([]attempt, to-from)
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	var running sync.WaitGroup
+	for i := range all {
+		if cores <- struct{}{}; ctx.Err() != nil {
+			all = all[:i]
+			break
+		}
+		slot := &all[i]
+		running.Go(func() {
+			*slot = s.attempt(h, from+i)
+			<-cores
+		})
+	}
+	running.Wait()
+	return all
+}
+
+// A silenceWatch finds the longest time between two acknowledgements.
+type silenceWatch struct {
+	acknowledged  int64
+	last, longest time.Duration
+}
+
+func (w *silenceWatch) Look(at time.Duration, c *check.Checker) {
+	if n := c.Counts()[check.Acknowledged]; n > w.acknowledged {
+		if w.acknowledged > 0 {
+			w.longest = max(w.longest, at-w.last)
+		}
+		w.acknowledged, w.last = n, at
+	}
+}
+
+func (*silenceWatch) Step(time.Duration, scenario.Step) {}
+func (*silenceWatch) Fault(run.Fault)                   {}
+func (*silenceWatch) Event(check.Event)                 {}
