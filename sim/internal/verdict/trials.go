@@ -62,6 +62,10 @@ func damage(verb scenario.Verb, what string) []trial {
 		{"the leader " + what, func(s *script) { s.hit(verb, scenario.Leader) }},
 		{"the leader " + what + " while its followers are a moment behind", func(s *script) { s.behind().hit(verb, scenario.Leader) }},
 		{"the followers drop out of the ISR and the leader " + what, func(s *script) { s.alone().hit(verb, scenario.Leader) }},
+		{"the followers are down, and the leader " + what + " and returns first", func(s *script) {
+			s.add(scenario.Step{Verb: scenario.Kill, Who: who(scenario.Followers)})
+			s.add(scenario.Step{Verb: verb, Who: who(scenario.Leader), After: s.outage(), For: 200 * ms})
+		}},
 	}
 }
 

@@ -43,6 +43,7 @@ func TestAnswers(t *testing.T) {
 		{set: "acks=1", loses: everyDefault, remedy: "acks=all", says: "loses acknowledged records when"},
 		{set: "unclean.leader.election.enable=true", loses: everyDefault, remedy: "unclean.leader.election.enable=false"},
 		{set: "unclean.leader.election.enable=true min.insync.replicas=2", faults: "kill", loses: []string{"kill"}, remedy: "unclean.leader.election.enable=false"},
+		{set: "unclean.leader.election.enable=true min.insync.replicas=2", faults: "disk", loses: []string{disk}, remedy: "unclean.leader.election.enable=false"},
 		{set: "min.insync.replicas=1", says: "none found in 12 runs"},
 		{set: "min.insync.replicas=1", faults: "disk", loses: []string{disk}, remedy: "min.insync.replicas=2"},
 		{set: "min.insync.replicas=1", faults: "power", loses: []string{powerOne, powerAll}, remedy: "flush.messages=1"},
@@ -51,7 +52,7 @@ func TestAnswers(t *testing.T) {
 		{set: "acks=1 replication.factor=1", faults: "disk", loses: []string{disk}, remedy: "acks=all min.insync.replicas=2 replication.factor=3"},
 		{set: "min.insync.replicas=2", faults: "power", rules: "kafka-3.7", loses: []string{powerOne, powerAll}, remedy: "flush.messages=1", says: "not Kafka's"},
 		{set: "min.insync.replicas=2", faults: "disk", rules: "kafka-before-3.7", loses: []string{disk}, says: "No change of settings"},
-		{set: "min.insync.replicas=2", faults: "disk", rules: "kafka-elr"},
+		{set: "min.insync.replicas=2", faults: "disk", rules: "kafka-elr", loses: []string{disk}, says: "and returns first"},
 	} {
 		t.Run(strings.Join([]string{row.set, row.faults, row.rules}, " "), func(t *testing.T) {
 			t.Parallel()
