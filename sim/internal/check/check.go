@@ -42,6 +42,9 @@ type Options struct {
 	// TrustsLastReplica is for a protocol that elects the last member of the ISR
 	// whatever became of its disk: what that loses is counted, as after a recovery.
 	TrustsLastReplica bool
+	// CommitsForever says that a consumer commits on a timer, so that the offsets
+	// topic never comes to rest.
+	CommitsForever bool
 	// Now reads the true time.
 	Now func() time.Duration
 	// OnEvent, if set, hears the story of the run. It must not call the Checker.
@@ -71,6 +74,9 @@ type Topic struct {
 	Compacted       bool
 	MayExpire       bool // by retention or DeleteRecords
 	MayElectUnclean bool
+	// MinISRs holds each value that min.insync.replicas was given. With none, the
+	// controller's word is taken.
+	MinISRs []int
 }
 
 // A Checker follows one run. It stops judging at the first violation.

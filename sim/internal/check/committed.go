@@ -68,7 +68,9 @@ type partition struct {
 	written  map[position]*entry
 	eras     []*era
 	replicas []*replica // by node id
-	maxStart int64      // the highest log start offset on any replica
+	// fewestReplicas is the shortest list of replicas that it has had.
+	fewestReplicas int
+	maxStart       int64 // the highest log start offset on any replica
 }
 
 func (p *partition) String() string { return fmt.Sprintf("%s-%d", p.id.Topic, p.id.Index) }

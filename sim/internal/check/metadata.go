@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kbench/kbench/internal/observe"
@@ -75,6 +76,11 @@ func (c *Checker) advanceMetadata(m observe.Metadata) {
 
 // checkSets is I2.
 func (c *Checker) checkSets(p *partition, m observe.Partition) {
+	// Every other rule, and the envelope, rests on this number.
+	p.fewestReplicas = min(cmp.Or(p.fewestReplicas, len(m.Replicas)), len(m.Replicas))
+	if asked := p.topic.MinISRs; len(asked) > 0 && (m.MinISR < min(slices.Min(asked), p.fewestReplicas) || m.MinISR > min(slices.Max(asked), len(m.Replicas))) {
+		c.Fail("I2", "%v: the minimum ISR is %d, with the replicas %v and min.insync.replicas set to %v", p, m.MinISR, m.Replicas, asked)
+	}
 	if m.HasLeader && !contains(m.ISR, m.Leader) {
 		c.Fail("I2", "%v: leader %d is not in the ISR %v", p, m.Leader, m.ISR)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/kbench/kbench/internal/rules"
@@ -107,13 +108,15 @@ func (r *runner) build() {
 	r.checker = check.New(check.Options{
 		Profile: r.scenario.Profile, Only: r.opts.Only, Nodes: c.Nodes(), ReplicaLag: cfg.ReplicaLagTimeMax, Now: r.world.Now, OnEvent: r.onEvent,
 		TrustsLastReplica: r.scenario.TrustsLastReplica,
+		CommitsForever:    slices.ContainsFunc(r.scenario.Consumers, func(c scenario.Consumer) bool { return c.Commit == scenario.CommitAuto }),
 	})
 	tap.Checker = r.checker
 	r.stage = &workload.Stage{World: r.world, Checker: r.checker, Brokers: c.Brokers, Logger: r.logger}
 	r.operator = r.stage.NewOperator()
 	r.envelope.plan(r.scenario.Steps)
 	r.envelope.syncsEveryWrite = cfg.Topic(nil).FlushMessages == 1
-	r.checker.Topic(check.OffsetsTopic).MayElectUnclean = cfg.Topic(nil).UncleanElection
+	offsets := r.checker.Topic(check.OffsetsTopic)
+	offsets.MayElectUnclean, offsets.MinISRs = cfg.Topic(nil).UncleanElection, []int{cfg.Topic(nil).MinISR}
 }
 
 func (r *runner) play() (losses []check.Loss) {
