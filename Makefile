@@ -8,7 +8,7 @@ INTEROP_MODULE := cluster/interop
 # The race detector needs a C compiler.
 RACE := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(shell go env CC))),-race)
 
-.PHONY: build test lint interop interop-tools compare sim-campaign sim-bugs fuzz
+.PHONY: build test lint interop interop-tools compare sim-campaign sim-bugs chaos fuzz
 
 build:
 	CGO_ENABLED=0 go build -o bin/kbench ./cmd/kbench
@@ -54,6 +54,10 @@ sim-campaign: build
 # Brings back each historical bug, and fails unless the random search finds it.
 sim-bugs: build
 	bin/kbench sim bugs --seeds 1000
+
+chaos:
+	go build $(RACE) -o bin/kbench-race ./cmd/kbench
+	bin/kbench-race chaos --duration 5m
 
 FUZZTIME ?= 1m
 fuzz:

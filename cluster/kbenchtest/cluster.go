@@ -157,8 +157,8 @@ func (c *Cluster) Partition(brokers ...int32) {
 	for _, id := range brokers {
 		for other := range int32(len(c.nodes)) {
 			if !inside[other] {
-				c.network.Cut(id, other)
-				c.network.Cut(other, id)
+				c.network.Impair(faultproxy.Fault{From: id, To: other})
+				c.network.Impair(faultproxy.Fault{From: other, To: id})
 			}
 		}
 	}
@@ -169,7 +169,9 @@ func (c *Cluster) Partition(brokers ...int32) {
 func (c *Cluster) SlowFollower(broker int32, delay time.Duration) {
 	c.t.Helper()
 	c.broker(broker)
-	c.network.DelayFetches(broker, delay)
+	for leader := range int32(len(c.nodes)) {
+		c.network.Impair(faultproxy.Fault{From: leader, To: broker, Delay: max(delay, 1), FetchesOnly: true})
+	}
 }
 
 // Heal ends every partition and delay. It restarts no broker.

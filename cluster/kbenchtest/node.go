@@ -53,8 +53,7 @@ func (n *node) start(t testing.TB) error {
 		return err
 	}
 	n.env.Serve(l, func(conn env.Conn) env.Handler { return core.Accept(cfg.Listeners[0].Name, conn) })
-	n.proxy.SetTarget(l.Addr().String())
-	return nil
+	return n.proxy.Open(l.Addr().String())
 }
 
 func (n *node) stop() error {
@@ -71,7 +70,7 @@ func (n *node) kill() {
 	if n.env == nil {
 		return
 	}
-	n.proxy.SetTarget("")
+	n.proxy.Shut()
 	n.env.Close()
 	n.disk.Kill()
 	n.env, n.core = nil, nil

@@ -34,7 +34,7 @@ func simCommands() []*cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(simRunCommand(), simListCommand(), simBugsCommand(), simCheckCommand())
-	return []*cobra.Command{cmd}
+	return []*cobra.Command{cmd, chaosCommand()}
 }
 
 func simListCommand() *cobra.Command {

@@ -9,67 +9,80 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
-	"sync/atomic"
+
+	"github.com/kbench/kbench/internal/freeport"
 )
 
 // A Proxy stands in front of one listener of a node. Its address outlives the
 // node's processes.
 type Proxy struct {
-	network  *Network
-	node     int32
-	listener net.Listener
-	target   atomic.Pointer[string]
+	network *Network
+	node    int32
+	address string
+	stop    func() // nil before the first Open
 }
 
-// Proxy starts a proxy for a node on a free loopback port. It turns callers away
-// until it has a target.
+// Proxy finds a loopback address for a proxy, which refuses connections until
+// it has a target.
 func (n *Network) Proxy(node int32) (*Proxy, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := freeport.Loopback(1)
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{network: n, node: node, listener: l}
-	context.AfterFunc(n.ctx, func() { _ = l.Close() })
-	n.running.Go(func() {
-		for caller, err := l.Accept(); err == nil; caller, err = l.Accept() {
-			n.running.Go(func() { p.relay(caller) })
-		}
-	})
-	return p, nil
+	return &Proxy{network: n, node: node, address: free[0]}, nil
 }
 
 // Addr returns the address to advertise.
-func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+func (p *Proxy) Addr() string { return p.address }
 
-// SetTarget names the address on which the node listens, or "" while it is down.
-func (p *Proxy) SetTarget(address string) { p.target.Store(&address) }
+// Open starts to relay connections to the address on which the node listens.
+func (p *Proxy) Open(target string) error {
+	l, err := net.Listen("tcp", p.address)
+	if err != nil {
+		return err
+	}
+	p.stop = func() { _ = l.Close() }
+	context.AfterFunc(p.network.ctx, p.stop)
+	p.network.running.Go(func() {
+		for caller, err := l.Accept(); err == nil; caller, err = l.Accept() {
+			p.network.running.Go(func() { p.relay(caller, target) })
+		}
+	})
+	return nil
+}
 
-func (p *Proxy) relay(caller net.Conn) {
+// Shut refuses new connections, as a dead node does. Some clients take one that
+// is accepted and then closed for a wrong security setting, and give up.
+func (p *Proxy) Shut() {
+	if p.stop != nil {
+		p.stop()
+	}
+}
+
+func (p *Proxy) relay(caller net.Conn, target string) {
 	ctx, cancel := context.WithCancel(p.network.ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = caller.Close() })
 	requests := bufio.NewReader(caller)
 	from, isFetcher := identify(requests)
-	if !p.network.pass(ctx, link{from, p.node}, false) {
+	in, out := link{from: from, to: p.node}, link{from: p.node, to: from, fetches: isFetcher}
+	defer p.network.track(in, cancel)()
+	if !p.network.pass(ctx, in) {
 		return
 	}
-	target := p.target.Load()
-	if target == nil || *target == "" {
-		return
-	}
-	callee, err := new(net.Dialer).DialContext(ctx, "tcp", *target)
+	callee, err := new(net.Dialer).DialContext(ctx, "tcp", target)
 	if err != nil {
 		return
 	}
 	context.AfterFunc(ctx, func() { _ = callee.Close() })
 
 	// The end of a stream crosses a link like its bytes do.
-	pump := func(to io.Writer, source io.Reader, l link, isFetch bool) {
+	pump := func(to io.Writer, source io.Reader, l link) {
 		defer cancel()
 		buf := make([]byte, 64<<10)
 		for {
 			n, readErr := source.Read(buf)
-			if !p.network.pass(ctx, l, isFetch) {
+			if !p.network.pass(ctx, l) {
 				return
 			}
 			if _, err := to.Write(buf[:n]); err != nil || readErr != nil {
@@ -78,8 +91,8 @@ func (p *Proxy) relay(caller net.Conn) {
 		}
 	}
 	var replies sync.WaitGroup
-	replies.Go(func() { pump(caller, callee, link{p.node, from}, false) })
-	pump(callee, requests, link{from, p.node}, isFetcher)
+	replies.Go(func() { pump(caller, callee, out) })
+	pump(callee, requests, in)
 	replies.Wait()
 }
 

@@ -18,7 +18,7 @@ func (c *Checker) Unsettled() string {
 		for _, node := range m.Replicas {
 			r := p.replicas[node]
 			// Automatic commits never end, and followers learn of each with the next.
-			s, busy := r.state, p.id.Topic == OffsetsTopic && !r.state.Leads
+			s, busy := r.state, c.opts.CommitsForever && p.id.Topic == OffsetsTopic && !r.state.Leads
 			if !r.open || s.LeaderEpoch != m.LeaderEpoch || s.LogEnd != end || r.held() != end || s.LastStable != end && !busy {
 				return fmt.Sprintf("%v has %d committed records in epoch %d, but broker %d (log open: %t) has log end %d and high watermark %d in epoch %d",
 					p, end, m.LeaderEpoch, node, r.open, s.LogEnd, s.HighWatermark, s.LeaderEpoch)
@@ -80,6 +80,8 @@ func (s *Send) whyLost() string {
 	switch {
 	case s.cutBy != "":
 		return "committed, but missing on the winner of " + s.cutBy
+	case len(s.copies) == 0 && s.producer.Acks != 0: // only where nodes cannot be seen
+		return fmt.Sprintf("acknowledged with acks=%d, and not in the final log", s.producer.Acks)
 	case len(s.copies) == 0:
 		return "sent with acks=0, and no leader wrote them"
 	}

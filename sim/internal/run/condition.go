@@ -2,7 +2,6 @@ package run
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kbench/kbench/sim/internal/check"
 	"github.com/kbench/kbench/sim/internal/scenario"
@@ -13,10 +12,7 @@ func (r *runner) unmet(condition scenario.Condition, tp check.TopicPartition) st
 	view, _ := r.checker.View(tp)
 	for _, c := range condition {
 		if c.AboutNodes() {
-			got, want := r.nodeFact(c.Fact, view), nodeIDs(r.resolve(c.Values, tp))
-			same := len(got) == len(want) && !slices.ContainsFunc(got, func(id int32) bool { return !slices.Contains(want, id) })
-			// "not 1" asks for another node, which none is not.
-			if same == (c.Relation == scenario.Not) || c.Relation == scenario.Not && len(got) == 0 {
+			if got := r.nodeFact(c.Fact, view); !c.HoldsForNodes(got, nodeIDs(r.resolve(c.Values, tp))) {
 				return fmt.Sprintf("%s is %v; want %s", c.Fact, got, c.Want())
 			}
 		} else if got := r.numberFact(c.Fact, view); !c.Holds(got...) {

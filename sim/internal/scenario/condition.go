@@ -76,6 +76,15 @@ func (c Clause) Holds(got ...int64) bool {
 	return equal != (c.Relation == Not)
 }
 
+// HoldsForNodes compares nodes with those that the clause's values stand for.
+func (c Clause) HoldsForNodes(got, named []int32) bool {
+	same := len(got) == len(named) && !slices.ContainsFunc(got, func(id int32) bool { return !slices.Contains(named, id) })
+	if c.Relation == Not {
+		return !same && len(got) > 0 // "not 1" asks for another node, which none is not
+	}
+	return same
+}
+
 // Want returns what the clause asks for, as it is written.
 func (c Clause) Want() string {
 	if len(c.Values) == 0 {

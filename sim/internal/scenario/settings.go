@@ -80,26 +80,32 @@ func Merged(layers ...Settings) Settings {
 
 // ServerConfig returns the configuration of a node.
 func (c Cluster) ServerConfig(node int32) (*config.Server, []string, error) {
+	return config.ParseServer(c.Properties(node, func(id int32, port string) string { return HostName(id) + ":" + port }))
+}
+
+// Properties returns a node's server properties, given where the BrokerPort and
+// the ControllerPort of each node are.
+func (c Cluster) Properties(node int32, address func(node int32, port string) string) Settings {
 	var voters, roles, listeners []string
 	for id := int32(1); int(id) <= c.Nodes(); id++ {
 		if c.IsVoter(id) {
-			voters = append(voters, fmt.Sprintf("%d@%s:%s", id, HostName(id), ControllerPort))
+			voters = append(voters, fmt.Sprintf("%d@%s", id, address(id, ControllerPort)))
 		}
 	}
 	if c.IsBroker(node) {
-		roles, listeners = append(roles, "broker"), append(listeners, "PLAINTEXT://"+HostName(node)+":"+BrokerPort)
+		roles, listeners = append(roles, "broker"), append(listeners, "PLAINTEXT://"+address(node, BrokerPort))
 	}
 	if c.IsVoter(node) {
-		roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+HostName(node)+":"+ControllerPort)
+		roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+address(node, ControllerPort))
 	}
 	replicas := strconv.Itoa(min(3, c.Brokers))
-	return config.ParseServer(Merged(brokerDefaults, Settings{
+	return Merged(brokerDefaults, Settings{
 		"default.replication.factor": replicas, "offsets.topic.replication.factor": replicas,
 		"min.insync.replicas": strconv.Itoa(min(2, c.Brokers)),
 	}, c.Set, Settings{
 		"node.id": strconv.Itoa(int(node)), "process.roles": strings.Join(roles, ","), "listeners": strings.Join(listeners, ","),
 		"controller.listener.names": "CONTROLLER", "controller.quorum.voters": strings.Join(voters, ","), "log.dirs": "/data",
-	}))
+	})
 }
 
 // Config returns the producer's configuration, without its bootstrap servers.

@@ -1,0 +1,110 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/kbench/kbench/sim/internal/chaos"
+	"github.com/kbench/kbench/sim/internal/check"
+	"github.com/kbench/kbench/sim/internal/scenario"
+)
+
+const defaultChaosDuration = 30 * time.Second
+
+// ChaosOptions say what to play on real processes.
+type ChaosOptions struct {
+	// Scenario is a built-in name or a file. With none, faults are drawn at random.
+	Scenario string
+	// Duration is how long random faults go on (30 s), or how long a scenario is
+	// played again and again, each time on a new cluster (once).
+	Duration time.Duration
+	// Binary is the kbench executable that runs the nodes.
+	Binary string
+	// Log gets warnings and a line for each fault. Nil discards them.
+	Log io.Writer
+}
+
+// A Chaos is a run on real processes that is ready to start.
+type Chaos struct {
+	opts     ChaosOptions
+	scenario *scenario.Scenario
+}
+
+// NewChaos reads the scenario, and refuses one that real processes cannot play.
+func NewChaos(opts ChaosOptions) (c *Chaos, err error) {
+	c = &Chaos{opts: opts}
+	c.opts.Log = cmp.Or(opts.Log, io.Discard)
+	if opts.Scenario == "" {
+		c.scenario, c.opts.Duration = chaos.Random(rand.Uint64(), cmp.Or(opts.Duration, defaultChaosDuration)), 0
+	} else if c.scenario, err = load(opts.Scenario); err != nil {
+		return nil, err
+	}
+	unjudged, err := chaos.Check(c.scenario)
+	if err != nil {
+		return nil, err
+	}
+	if len(unjudged) > 0 {
+		fmt.Fprintf(c.opts.Log, "warning: real processes do not show these, so they are not judged: %s\n", strings.Join(unjudged, ", "))
+	}
+	return c, nil
+}
+
+// Run plays, and writes what it measured to out. The error is a broken invariant,
+// an unmet expectation or a node that failed. If ctx ends, it judges what has
+// happened so far.
+func (c *Chaos) Run(ctx context.Context, out io.Writer) error {
+	total := chaos.Result{Counts: check.Counts{}}
+	for deadline, again := time.Now().Add(c.opts.Duration), true; again; again = total.Violation == nil && ctx.Err() == nil && time.Now().Before(deadline) {
+		result, err := chaos.Play(ctx, c.scenario, chaos.Options{Binary: c.opts.Binary, Log: c.opts.Log})
+		if err != nil {
+			return err
+		}
+		for kind, n := range result.Counts {
+			total.Counts[kind] += n
+		}
+		total.Violation, total.Losses = result.Violation, append(total.Losses, result.Losses...)
+		total.Outages, total.Latencies = append(total.Outages, result.Outages...), append(total.Latencies, result.Latencies...)
+	}
+	if err := writeChaos(out, total); err != nil || total.Violation == nil {
+		return err
+	}
+	return total.Violation
+}
+
+func writeChaos(out io.Writer, r chaos.Result) error {
+	var counts []string
+	for _, kind := range []check.Kind{check.Sent, check.Acknowledged, check.Unknown, check.Lost, check.ReadThenLost, check.Duplicated, check.Reordered, check.Consumed} {
+		counts = append(counts, fmt.Sprintf("%d %s", r.Counts[kind], kind))
+	}
+	fmt.Fprintf(out, "records: %s\n", strings.Join(counts, ", "))
+	for _, loss := range r.Losses {
+		fmt.Fprintf(out, "lost %d: %s\n", loss.Records, loss.Reason)
+	}
+	fmt.Fprintf(out, "latency: median %v, 99th percentile %v\n\n", quantile(r.Latencies, 0.5), quantile(r.Latencies, 0.99))
+	silences, latencies := map[string][]time.Duration{}, map[string][]time.Duration{}
+	for _, o := range r.Outages {
+		silences[o.Fault], latencies[o.Fault] = append(silences[o.Fault], o.WithoutWrites), append(latencies[o.Fault], o.Latency)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "fault\ttimes\twithout writes, median\tlongest\tlongest latency")
+	for _, fault := range slices.Sorted(maps.Keys(silences)) {
+		fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%v\n", fault, len(silences[fault]), quantile(silences[fault], 0.5), quantile(silences[fault], 1), quantile(latencies[fault], 1))
+	}
+	return table.Flush()
+}
+
+func quantile(all []time.Duration, q float64) time.Duration {
+	if len(all) == 0 {
+		return 0
+	}
+	slices.Sort(all)
+	return all[int(q*float64(len(all)-1))].Round(100 * time.Microsecond)
+}

@@ -1,0 +1,11 @@
+//go:build unix
+
+package chaos
+
+import "syscall"
+
+const (
+	hasSignals   = true
+	freezeSignal = syscall.SIGSTOP
+	thawSignal   = syscall.SIGCONT
+)
