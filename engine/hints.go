@@ -7,7 +7,7 @@ import (
 )
 
 // A hintTask reserves space ahead of the appends, which makes them cheaper, and
-// starts to write out what is behind them, which keeps the next fsync short.
+// may start to write out what is behind them, which keeps the next fsync short.
 type hintTask struct {
 	files                  *segment.Files
 	behindFrom, behindTo   int64
@@ -29,6 +29,13 @@ func (l *Log) planHints() task {
 		reserveFrom: max(s.ReservedPos, s.Size), reserveTo: min(s.Size+aheadBytes, l.cfg.SegmentBytes),
 	}
 	s.WrittenBehindPos, s.ReservedPos = t.behindTo, max(s.ReservedPos, t.reserveTo)
+	// Writing behind takes more processor time than one large sync, and lengthens
+	// the appends' tail. So it is for logs that promise their syncs, and for those
+	// whose next one would be very long.
+	promises := l.cfg.FlushMessages != never || l.cfg.FlushMs != never
+	if !promises && l.mark.pastBytes < l.store.syncEveryBytes/2 {
+		t.behindFrom = t.behindTo
+	}
 	return t
 }
 
@@ -38,7 +45,9 @@ func (t *hintTask) run() error {
 		if t.reserveTo > t.reserveFrom {
 			h.File.Hint(vfs.Reserve, t.reserveFrom, t.reserveTo-t.reserveFrom)
 		}
-		h.File.Hint(vfs.WriteBehind, t.behindFrom, t.behindTo-t.behindFrom)
+		if t.behindTo > t.behindFrom {
+			h.File.Hint(vfs.WriteBehind, t.behindFrom, t.behindTo-t.behindFrom)
+		}
 		h.Release()
 	}
 	return nil

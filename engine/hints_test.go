@@ -39,18 +39,27 @@ func (f hintedFile) Truncate(size int64) error {
 }
 
 func TestJobsReserveAheadAndWriteBehind(t *testing.T) {
-	f := newFixture(t, Config{SegmentBytes: 3500})
-	files := &hintLog{FS: f.mem}
-	f.options.FS = files
-	f.reopen()
-	f.store.hintStepBytes = 1000
-	for range 8 {
-		f.fill(1, 229) // a batch of 300 bytes
-		f.runJobs()
-	}
-	f.ok(f.Close())
-	want := []string{"reserve 1200-3200", "write 0-1000", "reserve 3200-3500", "write 1000-2000", "trim to 2400"}
-	if !slices.Equal(files.calls, want) {
-		t.Fatalf("got %q, want %q", files.calls, want)
+	const day = 24 * 3600 * 1000
+	for name, test := range map[string]struct {
+		flushMs, syncEveryBytes int64
+		want                    []string
+	}{
+		"a log that promises syncs": {day, 1 << 30, []string{"reserve 1200-3200", "write 0-1000", "reserve 3200-3500", "write 1000-2000", "trim to 2400"}},
+		"one far past its mark":     {0, 4000, []string{"reserve 1200-3200", "reserve 3200-3500", "write 1000-2000", "trim to 2400"}},
+		"any other":                 {0, 1 << 30, []string{"reserve 1200-3200", "reserve 3200-3500", "trim to 2400"}},
+	} {
+		f := newFixture(t, Config{SegmentBytes: 3500, FlushMs: test.flushMs})
+		files := &hintLog{FS: f.mem}
+		f.options.FS, f.options.SyncEveryBytes = files, test.syncEveryBytes
+		f.reopen()
+		f.store.hintStepBytes = 1000
+		for range 8 {
+			f.fill(1, 229) // a batch of 300 bytes
+			f.runJobs()
+		}
+		f.ok(f.Close())
+		if !slices.Equal(files.calls, test.want) {
+			t.Errorf("%s: got %q, want %q", name, files.calls, test.want)
+		}
 	}
 }

@@ -19,7 +19,7 @@ type StoreOptions struct {
 	MaxOpenFiles int
 	// SyncEveryBytes is how much the logs together may hold past their synced
 	// marks before the fullest are synced. It bounds the work of recovery. Zero
-	// means 256 MiB.
+	// means 1 GiB.
 	SyncEveryBytes int64
 	Cache          Cache // nil: none
 	// Rules is for the simulator.
@@ -50,7 +50,7 @@ func NewStore(options StoreOptions) *Store {
 	s := &Store{
 		fs:             options.FS,
 		cache:          options.Cache,
-		syncEveryBytes: cmp.Or(options.SyncEveryBytes, 256<<20),
+		syncEveryBytes: cmp.Or(options.SyncEveryBytes, 1<<30),
 		retryDepth:     producers.MaxBatches,
 		compactionKeys: 1 << 20,
 		spillEntries:   2048,

@@ -25,6 +25,13 @@ cases:
     record_size: 1024
     producers: 4
 
+  # The other cases fit in the page cache. This one makes kbench sync as it goes.
+  - name: produce-1KiB-16KiB-sustained
+    kind: produce
+    records: 2_000_000
+    record_size: 1024
+    max_rounds: 3
+
   - name: produce-100B-1MB
     kind: produce
     records: 3_000_000
