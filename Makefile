@@ -45,7 +45,7 @@ interop: interop-tools
 # Measures kbench beside Apache Kafka and the bare ceiling, and rewrites results/. Run it on an idle machine.
 SUITES ?= single replicated groups
 compare: build
-	for suite in $(SUITES); do bin/kbench bench $$suite --peer kafka --commit "$$(git rev-parse HEAD)" --out results || exit; done
+	for suite in $(SUITES); do rm -f results/$$suite-*.json; bin/kbench bench $$suite --peer kafka --commit "$$(git rev-parse HEAD)" --out results || exit; done
 
 SEEDS ?= 10000
 sim-campaign: build
