@@ -13,8 +13,11 @@ RACE := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(
 build:
 	CGO_ENABLED=0 go build -o bin/kbench ./cmd/kbench
 
+# A simulated run has one thread, so the race detector would only make it ten times slower. The
+# command's tests run the simulator's parallel parts under it.
 test:
-	go test $(RACE) ./...
+	@echo go test $(RACE) ...; go test $(RACE) $(filter-out $(shell go list ./sim/...),$(shell go list ./...))
+	go test ./sim/...
 
 $(GOLANGCI_LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
