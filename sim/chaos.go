@@ -52,7 +52,7 @@ func NewChaos(opts ChaosOptions) (c *Chaos, err error) {
 		return nil, err
 	}
 	if len(unjudged) > 0 {
-		fmt.Fprintf(c.opts.Log, "warning: real processes do not show these, so they are not judged: %s\n", strings.Join(unjudged, ", "))
+		fmt.Fprintf(c.opts.Log, "warning: on real processes these are not judged or have no effect: %s\n", strings.Join(unjudged, ", "))
 	}
 	return c, nil
 }
@@ -60,7 +60,12 @@ func NewChaos(opts ChaosOptions) (c *Chaos, err error) {
 // Run plays, and writes what it measured to out. The error is a broken invariant,
 // an unmet expectation or a node that failed. If ctx ends, it judges what has
 // happened so far.
-func (c *Chaos) Run(ctx context.Context, out io.Writer) error {
+func (c *Chaos) Run(ctx context.Context, out io.Writer) (err error) {
+	defer func() {
+		if file, yamlErr := c.scenario.YAML(); err != nil && yamlErr == nil && c.opts.Scenario == "" {
+			fmt.Fprintf(c.opts.Log, "To play the same faults again, give chaos this file:\n%s", file)
+		}
+	}()
 	total := chaos.Result{Counts: check.Counts{}}
 	for deadline, again := time.Now().Add(c.opts.Duration), true; again; again = total.Violation == nil && ctx.Err() == nil && time.Now().Before(deadline) {
 		result, err := chaos.Play(ctx, c.scenario, chaos.Options{Binary: c.opts.Binary, Log: c.opts.Log})

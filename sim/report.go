@@ -13,7 +13,7 @@ import (
 	"github.com/kbench/kbench/sim/internal/run"
 )
 
-// A Report adds up the runs of a campaign. Nothing in it depends on real time.
+// A Report adds up the runs of a campaign. Only Discoveries depends on real time.
 type Report struct {
 	// Format is the version of the JSON form.
 	Format           int     `json:"format"`
@@ -31,11 +31,21 @@ type Report struct {
 	Unreached []string `json:"unreached"`
 	// Trace sums up every event of every run.
 	Trace string `json:"trace"`
+	// Discoveries is set by a hunt for historical bugs, whose control run this is.
+	Discoveries []Discovery `json:"discoveries,omitempty"`
 
 	hash      uint64
 	simulated time.Duration
 	notable   uint64 // counted from FirstSeed
 	gravity   int
+}
+
+// A Discovery says what it took to find a historical bug.
+type Discovery struct {
+	Rule      string  `json:"rule"`
+	Invariant string  `json:"invariant"`
+	Seeds     int     `json:"seeds"`
+	Seconds   float64 `json:"seconds"` // of real time
 }
 
 // A Failure is a seed that broke an invariant, panicked ("PANIC") or did not go

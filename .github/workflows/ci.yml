@@ -20,7 +20,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - run: make lint test counters
+      - run: make lint test counters interop
 
   simulate:
     runs-on: ubuntu-latest
@@ -34,6 +34,7 @@ jobs:
           make build
           mkdir kbench-results
           bin/kbench sim run --seed "$((GITHUB_RUN_NUMBER * 1000))" --seeds 1000 --json kbench-results/sim.json
+          bin/kbench sim bugs --seeds 1000 --json kbench-results/bugs.json
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

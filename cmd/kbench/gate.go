@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,6 +68,9 @@ func (g *gate) run(cmd *cobra.Command, args []string) error {
 		return cli.Usage(err)
 	}
 	ctx := cmd.Context()
+	if err := g.checkCases(ctx, append(args, "gate")[0]); err != nil {
+		return err
+	}
 	base, head, allowed, err := g.counters(ctx)
 	var measured *result.Result
 	if err == nil {
@@ -112,6 +117,39 @@ func (g *gate) prepare(suite string) (err error) {
 	}
 	g.session.Contestants = []perf.Contestant{perf.Kbench(report.Head, g.head), perf.Kbench(report.Base, g.base)}
 	return os.MkdirAll(g.out, 0o755)
+}
+
+// checkCases fails if head's built-in suite has lost a case. Both builds run the
+// same suite, so no comparison would show that.
+func (g *gate) checkCases(ctx context.Context, suite string) error {
+	if !slices.Contains(suites.Names(), suite) {
+		return nil
+	}
+	var cases [2][]string
+	for i, binary := range []string{g.base, g.head} {
+		list, err := exec.CommandContext(ctx, binary, "bench", "--list").Output()
+		if err != nil {
+			return cli.Usagef("%s bench --list: %w", binary, err)
+		}
+		cases[i] = listedCases(string(list), suite)
+	}
+	if missing := slices.DeleteFunc(cases[0], func(name string) bool { return slices.Contains(cases[1], name) }); len(missing) > 0 {
+		return fmt.Errorf("missing from head's %s suite: %s. If that is intended, give the suite as a file", suite, strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+// listedCases picks one suite's cases from what "bench --list" prints.
+func listedCases(list, suite string) (cases []string) {
+	inSuite := false
+	for line := range strings.Lines(list) {
+		if !strings.HasPrefix(line, " ") {
+			inSuite = strings.HasPrefix(line, suite+" ")
+		} else if inSuite {
+			cases = append(cases, strings.TrimSpace(line))
+		}
+	}
+	return cases
 }
 
 // findBinary prefers a file of that name here to a command on the PATH.

@@ -30,7 +30,7 @@ func reportDashboardCommand() *cobra.Command {
 		Use:   "dashboard DIR --out FILE.html",
 		Short: "Make one web page of a folder of results",
 		Long: "Make a page that needs no server and no network from every .json file under DIR: results, and\n" +
-			"the reports of 'kbench sim run --json'. A file that cannot be used is named and left out.",
+			"the reports of 'kbench sim run --json' and 'sim bugs --json'. A file that cannot be used is named and left out.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			content, err := readHistory(args[0])
@@ -137,6 +137,9 @@ func campaignOf(name string, r sim.Report) *report.Campaign {
 	maps.Copy(c.Coverage, r.Counts)
 	for verb, times := range r.Faults {
 		c.Coverage["fault: "+verb] = times
+	}
+	for _, d := range r.Discoveries {
+		c.Discoveries = append(c.Discoveries, report.Discovery(d))
 	}
 	for _, f := range r.Failures {
 		detail, _, _ := strings.Cut(f.Detail, "\n") // a panic's stack follows

@@ -122,8 +122,7 @@ func (r *simRun) run(cmd *cobra.Command, args []string) error {
 	err = r.story.tell(cmd, r.opts, report.NotableSeed())
 	err = errors.Join(err, report.WriteText(cmd.OutOrStdout(), func(seed uint64) string { return replayCommand(r.opts, seed) }))
 	if r.jsonPath != "" {
-		text, jsonErr := json.MarshalIndent(report, "", "  ")
-		err = errors.Join(err, jsonErr, os.WriteFile(r.jsonPath, append(text, '\n'), 0o666))
+		err = errors.Join(err, writeSimReport(r.jsonPath, report))
 	}
 	switch {
 	case !report.Passed():
@@ -132,6 +131,14 @@ func (r *simRun) run(cmd *cobra.Command, args []string) error {
 		return errors.Join(fmt.Errorf("interrupted after %d of %d seeds", report.Seeds, r.opts.Seeds), err)
 	}
 	return err
+}
+
+func writeSimReport(path string, report *sim.Report) error {
+	text, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o666)
 }
 
 func (r *simRun) campaign(cmd *cobra.Command, args []string) (*sim.Campaign, error) {

@@ -16,6 +16,7 @@ import (
 
 func simBugsCommand() *cobra.Command {
 	var budget int
+	var jsonPath string
 	var story storyFlags
 	cmd := &cobra.Command{
 		Use:   "bugs [NAME]",
@@ -40,19 +41,21 @@ func simBugsCommand() *cobra.Command {
 			if err := story.check(""); err != nil {
 				return err
 			}
-			return huntBugs(cmd, bugs, budget, &story)
+			return huntBugs(cmd, bugs, budget, &story, jsonPath)
 		},
 	}
 	cmd.Flags().IntVar(&budget, "seeds", 3000, "the most seeds to try for each bug")
+	cmd.Flags().StringVar(&jsonPath, "json", "", "also write the control run and the discoveries to this `file`, for the dashboard")
 	story.add(cmd)
 	return cmd
 }
 
-func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int, story *storyFlags) error {
+func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int, story *storyFlags, jsonPath string) error {
 	debug.SetGCPercent(simGCPercent)
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	var missed error
 	var lastSeed uint64
+	var discoveries []sim.Discovery
 	for _, b := range bugs {
 		started := time.Now()
 		found, err := b.Hunt(ctx, budget)
@@ -63,8 +66,10 @@ func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int, story *storyFlags)
 			continue
 		}
 		lastSeed = max(lastSeed, found.Seed)
+		seconds := time.Since(started).Seconds()
+		discoveries = append(discoveries, sim.Discovery{Rule: b.Rule, Invariant: found.Invariant, Seeds: int(found.Seed), Seconds: seconds})
 		fmt.Fprintf(out, "%s (%s): %s at seed %d, in %.1f s\n  %s\n  replay: %s\n",
-			b.Rule, b.KnownAs, found.Invariant, found.Seed, time.Since(started).Seconds(), found.Detail, replayCommand(b.Options(), found.Seed))
+			b.Rule, b.KnownAs, found.Invariant, found.Seed, seconds, found.Detail, replayCommand(b.Options(), found.Seed))
 		missed = errors.Join(missed, story.tell(cmd, b.Options(), found.Seed))
 	}
 	if lastSeed == 0 {
@@ -75,7 +80,12 @@ func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int, story *storyFlags)
 	if err != nil {
 		return err
 	}
-	switch report, err := control.Run(ctx); {
+	report, err := control.Run(ctx)
+	if err == nil && jsonPath != "" {
+		report.Discoveries = discoveries
+		err = writeSimReport(jsonPath, report)
+	}
+	switch {
 	case err != nil:
 		return err
 	case len(report.Failures) > 0:

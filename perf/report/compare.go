@@ -137,7 +137,11 @@ func match(base, head side) (rows []Row) {
 			}
 			if failed := failures(c, s.contestant); failed > 0 && isHead {
 				r := row(c.Name, failedRecords, false)
-				r.base, r.head = []float64{0}, []float64{failed}
+				var before float64
+				if i := slices.IndexFunc(base.Cases, func(other result.Case) bool { return other.Name == c.Name }); i >= 0 {
+					before = failures(base.Cases[i], base.contestant)
+				}
+				r.base, r.head = []float64{before}, []float64{failed}
 			}
 		}
 	}

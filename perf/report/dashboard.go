@@ -16,9 +16,14 @@ type Campaign struct {
 	// Coverage counts how often each kind of event and fault occurred.
 	Coverage map[string]int64
 	// Unreached names what the campaign should have covered and did not.
-	Unreached  []string
-	Violations []Violation
+	Unreached   []string
+	Violations  []Violation
+	Discoveries []Discovery
 }
+
+// A Discovery says what it took to find a historical bug that was brought back:
+// its Rule, the Invariant that broke, and the Seeds and real Seconds.
+type Discovery = dashboard.Discovery
 
 // A Violation is a seed that broke an invariant.
 type Violation struct {
@@ -53,7 +58,7 @@ func (d Dashboard) WriteHTML(w io.Writer) error {
 		}
 	}
 	for _, c := range d.Campaigns {
-		shown := dashboard.Campaign{Name: c.Name, Seeds: c.Seeds, SimulatedSeconds: c.SimulatedSeconds, Coverage: c.Coverage, Unreached: c.Unreached}
+		shown := dashboard.Campaign{Name: c.Name, Seeds: c.Seeds, SimulatedSeconds: c.SimulatedSeconds, Coverage: c.Coverage, Unreached: c.Unreached, Discoveries: c.Discoveries}
 		for _, v := range c.Violations {
 			shown.Violations = append(shown.Violations, dashboard.Violation(v))
 		}

@@ -55,6 +55,14 @@ type Campaign struct {
 	Coverage         map[string]int64
 	Unreached        []string
 	Violations       []Violation
+	Discoveries      []Discovery
+}
+
+// A Discovery says what it took to find a historical bug that was brought back.
+type Discovery struct {
+	Rule, Invariant string
+	Seeds           int
+	Seconds         float64
 }
 
 // A Violation is a seed that broke an invariant.

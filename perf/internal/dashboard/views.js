@@ -140,6 +140,7 @@ function simulatorView() {
   if (campaigns.length === 0) return false;
   const newestFirst = campaigns.toReversed();
   const violations = newestFirst.flatMap((c) => list(c.Violations).map((v) => ({ ...v, campaign: c.Name })));
+  const hunt = newestFirst.find((c) => c.Discoveries);
   const coverage = (c) => {
     const missed = entries(c.Coverage).filter(([, n]) => n === 0).length;
     const details = html("details", {}, html("summary", {}, `${entries(c.Coverage).length - missed} of ${entries(c.Coverage).length} kinds of event`));
@@ -151,7 +152,10 @@ function simulatorView() {
       c.Name, whole.format(c.Seeds), `${figure(c.SimulatedSeconds)} s`,
       c.Violations ? html("span", { class: "worse" }, c.Violations.length) : "none", coverage(c),
     ])),
-    violations.length > 0 && card("Violations, and the time to find each", table(["invariant", "campaign", "found after", "seed", "at", "detail"], violations, (v) => [
+    hunt && card(`Time to find each historical bug, in ${hunt.Name}`, table(["rule turned off", "invariant", "seeds", "time"], hunt.Discoveries, (d) => [
+      d.Rule, d.Invariant, whole.format(d.Seeds), `${figure(d.Seconds)} s`,
+    ], 100)),
+    violations.length > 0 && card("Violations", table(["invariant", "campaign", "found after", "seed", "simulated time in that seed", "detail"], violations, (v) => [
       v.Invariant, v.campaign, count(v.SeedsToFind, "seed"), v.Seed, `${figure(v.AtSeconds)} s`, v.Detail,
     ])),
   ];

@@ -90,6 +90,9 @@ func Play(ctx context.Context, s *scenario.Scenario, opts Options) (result Resul
 	if unmet := r.unmet(s.Expect, s.SplitPartition("")); unmet != "" && ctx.Err() == nil {
 		checker.Fail(unexpected, "at the end, %s", unmet)
 	}
+	if s.Profile == check.Witness && checker.Counts()[check.Lost] == 0 && ctx.Err() == nil {
+		checker.Fail(unexpected, "a witness must lose acknowledged records, and this run lost none")
+	}
 	result.Violation, result.Counts = checker.Violation(), checker.Counts()
 	result.Outages, result.Latencies = r.load.measure(r.outages)
 	return result, context.Cause(r.ctx)
@@ -117,6 +120,9 @@ func (r *runner) setUp() error {
 func (r *runner) settle() error {
 	r.heal(r.nodes)
 	if err := r.insist(r.unsettled); err != nil {
+		return err
+	}
+	if err := r.insist(r.load.unwritable()); err != nil {
 		return err
 	}
 	if err := r.load.finish(r.ctx); err != nil {

@@ -44,6 +44,9 @@ type producer struct {
 	identity   *check.Producer
 	partitions int
 	sending    sync.Mutex // keeps the order of numbering and of sending the same
+
+	acknowledgedAt time.Time // when the latest acknowledged record was sent; under mu
+	lastErr        error
 }
 
 func (r *runner) startLoad() error {
@@ -127,6 +130,11 @@ func (p *producer) send(count int) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.outcomes = append(p.outcomes, outcome{s, r.Offset, err, sentAt, time.Now()})
+			if err != nil {
+				p.lastErr = err
+			} else if sentAt.After(p.acknowledgedAt) {
+				p.acknowledgedAt = sentAt
+			}
 		})
 	}
 }
@@ -149,6 +157,27 @@ func (l *load) violation() *check.Violation {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.checker.Violation()
+}
+
+// unwritable returns the obstacle that some producer has had no record
+// acknowledged from now on. Without it, a cluster that takes nothing would pass
+// as one that loses nothing.
+func (l *load) unwritable() func() string {
+	since := time.Now()
+	return func() string {
+		for name, p := range l.producers {
+			l.mu.Lock()
+			written, lastErr := p.acknowledgedAt.After(since), p.lastErr
+			l.mu.Unlock()
+			if !written {
+				if p.client.BufferedProduceRecords() == 0 {
+					p.send(1)
+				}
+				return fmt.Sprintf("no record of %s is acknowledged (last error: %v)", name, lastErr)
+			}
+		}
+		return ""
+	}
 }
 
 // finish waits for every answer, and ends the clients.

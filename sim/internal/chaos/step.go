@@ -41,6 +41,9 @@ func (r *runner) take(s scenario.Step) {
 		r.load.producers[cmp.Or(s.With, r.scenario.Producers[0].Name)].send(s.Count)
 	default:
 		r.logf("%v: nodes %v", s, ids(targets))
+		if len(targets) == 0 {
+			return // nobody has that role just now
+		}
 		r.outages = append(r.outages, Outage{Fault: string(s.Verb), began: time.Now()})
 		others := r.nodes
 		if len(s.From) > 0 {

@@ -3,6 +3,7 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -17,13 +18,14 @@ var (
 		scenario.Stop, scenario.Kill, scenario.Wipe, scenario.Pause, scenario.Isolate, scenario.Reset, scenario.Delay, scenario.SlowFollower,
 		scenario.Heal, scenario.Produce, scenario.Wait, scenario.Until, scenario.Expect, scenario.Writable,
 	}
+	producerKeys = []string{"acks", "enable.idempotence", "retries", "linger.ms", "request.timeout.ms", "max.in.flight.requests.per.connection"}
 	// Clients can learn these facts at any time, and these counts at the end.
 	visibleFacts  = []string{scenario.FactLeader, scenario.FactController, scenario.FactISR, scenario.FactReplicas}
 	visibleCounts = []check.Kind{check.Sent, check.Acknowledged, check.Lost, check.ReadThenLost, check.Duplicated, check.Reordered, check.Consumed}
 )
 
 // Check refuses a scenario that cannot be played or judged on real processes. It
-// returns the expectations that will be left unjudged.
+// returns the expectations, invariants and settings that will be left out.
 func Check(s *scenario.Scenario) (unjudged []string, err error) {
 	if !hasSignals {
 		return nil, errors.New("chaos needs Unix signals")
@@ -42,9 +44,18 @@ func Check(s *scenario.Scenario) (unjudged []string, err error) {
 		if isClient[c.Name] = true; c.Group != "" {
 			return nil, fmt.Errorf("consumer %s: chaos cannot judge a group", c.Name)
 		}
+		unjudged = slices.AppendSeq(unjudged, maps.Keys(c.Set))
 	}
 	for _, p := range s.Producers {
 		isClient[p.Name] = true
+		for key := range p.Set {
+			if !slices.Contains(producerKeys, key) {
+				unjudged = append(unjudged, key)
+			}
+		}
+	}
+	if s.Profile != check.Inside {
+		unjudged = append(unjudged, "the cause of each loss") // which takes seeing the elections
 	}
 	for _, step := range s.Steps {
 		hidden := hiddenFacts(step.Condition, nil)
