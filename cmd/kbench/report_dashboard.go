@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 
@@ -24,6 +25,9 @@ import (
 	"github.com/kbench/kbench/sim"
 )
 
+// Nearly all that is read stays live, so collecting often would free little.
+const dashboardGCPercent = 300
+
 func reportDashboardCommand() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
@@ -33,6 +37,7 @@ func reportDashboardCommand() *cobra.Command {
 			"the reports of 'kbench sim run --json' and 'sim bugs --json'. A file that cannot be used is named and left out.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
+			debug.SetGCPercent(dashboardGCPercent)
 			content, err := readHistory(args[0])
 			if err != nil {
 				return cli.Usage(err)

@@ -1,11 +1,11 @@
 package result
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -55,30 +55,27 @@ func Read(path string) (*Result, error) {
 		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, maxFileBytes+1))
-	if err != nil {
-		return nil, err
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+		return nil, fmt.Errorf("%s: %w: it is over %d MB", path, ErrForeign, maxFileBytes>>20)
 	}
-	r, err := parse(data)
+	r, err := parse(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return r, nil
 }
 
-func parse(data []byte) (*Result, error) {
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%w: it is over %d MB", ErrForeign, maxFileBytes>>20)
-	}
+func parse(text io.Reader) (*Result, error) {
 	// A field of the wrong type does not stop decoding, so the format and
 	// version are known even when a newer file no longer fits these types.
 	var r Result
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder := json.NewDecoder(text)
 	err := decoder.Decode(&r)
 	switch _, syntax := errors.AsType[*json.SyntaxError](err); {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, ErrTruncated
+	case errors.As(err, new(*fs.PathError)):
+		return nil, err
 	case syntax:
 		return nil, fmt.Errorf("%w: %w", ErrForeign, err)
 	case r.Format != formatName || r.Version < 1:
