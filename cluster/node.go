@@ -16,7 +16,6 @@ import (
 	"github.com/kbench/kbench/cluster/internal/api"
 	"github.com/kbench/kbench/cluster/internal/controller"
 	"github.com/kbench/kbench/cluster/internal/folder"
-	"github.com/kbench/kbench/cluster/internal/group"
 	"github.com/kbench/kbench/cluster/internal/member"
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/quorum"
@@ -31,15 +30,20 @@ import (
 
 // Options is what a driver gives a node.
 type Options struct {
-	Env    env.Env
-	FS     vfs.FS
-	Config *config.Server
-	Logger *slog.Logger
+	Env env.Env
+	// ControllerEnv, if set, is Env with a Dial that suits the controller listener.
+	ControllerEnv env.Env
+	FS            vfs.FS
+	Config        *config.Server
+	Logger        *slog.Logger
 
 	// Cache, MaxOpenFiles and SyncEveryBytes are as in engine.StoreOptions.
 	Cache          engine.Cache
 	MaxOpenFiles   int
 	SyncEveryBytes int64
+
+	// Meter, if set, is told of every request.
+	Meter observe.Meter
 
 	// Rules and Observer are for the simulator.
 	Rules    rules.Rules
@@ -65,7 +69,10 @@ type Node struct {
 // Open locks the data folder and starts the node.
 func Open(o Options) (*Node, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	n := &Node{opts: o, server: api.Server{Env: o.Env, Config: o.Config, Logger: o.Logger}}
+	if o.ControllerEnv == nil {
+		o.ControllerEnv = o.Env
+	}
+	n := &Node{opts: o, server: api.Server{Env: o.Env, Config: o.Config, Logger: o.Logger, Meter: o.Meter, Rules: o.Rules}}
 	var err error
 	if n.server.Folder, err = folder.Open(o.FS, o.Config.LogDirs[0], o.Config.NodeID, o.Env.Random); err != nil {
 		return nil, err
@@ -96,7 +103,7 @@ func Open(o Options) (*Node, error) {
 func (n *Node) openController() (err error) {
 	o := n.opts
 	n.quorum, err = quorum.Open(quorum.Options{
-		Env: o.Env, FS: o.FS, Dir: filepath.Join(cmp.Or(o.Config.MetadataLogDir, o.Config.LogDirs[0]), folder.QuorumName),
+		Env: o.ControllerEnv, FS: o.FS, Dir: filepath.Join(cmp.Or(o.Config.MetadataLogDir, o.Config.LogDirs[0]), folder.QuorumName),
 		Config: o.Config, Logger: o.Logger, Observer: o.Observer, OnChange: n.onQuorumChange, OnFatal: o.OnFatal,
 	})
 	if err == nil {
@@ -124,7 +131,7 @@ func (n *Node) onReady() {
 // newLink returns a connection of its own to the controller, so that heartbeats
 // never queue behind other requests.
 func (n *Node) newLink() *member.Link {
-	return member.NewLink(n.opts.Env, n.opts.Config, n.server.LocalController, n.opts.Config.ControllerRequestTimeout)
+	return member.NewLink(n.opts.ControllerEnv, n.opts.Config, n.server.LocalController, n.opts.Config.ControllerRequestTimeout)
 }
 
 func (n *Node) openBroker() (err error) {
@@ -143,20 +150,12 @@ func (n *Node) openBroker() (err error) {
 	if !complete {
 		n.cleanEpoch = 0
 	}
-	s.Groups = group.New(offsetsLog{o.Env, o.Config, s.Replicas}.groupOptions(o.Logger))
+	n.openCoordinators()
 	s.Member = member.New(member.Options{
 		Env: o.Env, Config: o.Config, Logger: o.Logger, Folder: s.Folder, Replicas: s.Replicas, Controller: n.newLink(),
 		CleanEpoch: n.cleanEpoch, OnReady: n.onReady, OnTopicDeleted: s.Groups.TopicDeleted, OnFatal: o.OnFatal,
 	})
 	return nil
-}
-
-func (n *Node) onLeadership(l replica.Leadership) {
-	if l.Leads {
-		n.server.Groups.Elected(l.Partition, l.Partitions, l.Epoch)
-	} else {
-		n.server.Groups.Resigned(l.Partition, l.Epoch)
-	}
 }
 
 // Accept returns the handler of a connection that arrived on the named listener.

@@ -46,8 +46,8 @@ func (n *Node) closeFolder(done func(error)) {
 		err = errors.Join(err, n.server.Folder.Close(cleanEpoch))
 	}, func() {
 		out.Run(n.opts.Env)
-		if n.server.Groups != nil {
-			n.server.Groups.Close()
+		if n.server.Member != nil {
+			n.closeCoordinators()
 		}
 		done(err)
 	})

@@ -15,7 +15,6 @@ import (
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/vfs"
 	"github.com/kbench/kbench/internal/config"
-	"github.com/kbench/kbench/internal/env"
 	"github.com/kbench/kbench/net/transport"
 )
 
@@ -63,10 +62,13 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 	for _, warning := range warnings {
 		logger.Warn(warning)
 	}
-	for _, dir := range []*string{&cfg.LogDirs[0], &cfg.MetadataLogDir} {
-		if *dir, err = filepath.Abs(cmp.Or(*dir, cfg.LogDirs[0])); err != nil {
+	for i, dir := range cfg.LogDirs {
+		if cfg.LogDirs[i], err = filepath.Abs(dir); err != nil {
 			return nil, err
 		}
+	}
+	if cfg.MetadataLogDir, err = filepath.Abs(cfg.MetadataLogDir); err != nil {
+		return nil, err
 	}
 	b := &Broker{failed: make(chan struct{})}
 	ready := make(chan struct{})
@@ -87,29 +89,18 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 }
 
 func (b *Broker) open(cfg *config.Server, logger *slog.Logger, onReady func()) (err error) {
-	b.env = transport.New(transport.Options{
-		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxUnfinishedBytes: cfg.QueuedMaxRequestBytes,
-		SendBufferBytes: cfg.SocketSendBufferBytes, ReceiveBufferBytes: cfg.SocketReceiveBufferBytes, IdleTimeout: cfg.ConnectionsMaxIdle,
-	})
-	if err := b.listen(cfg, logger); err != nil {
+	nodeEnv, controllerEnv, err := b.openNetwork(cfg, logger)
+	if err != nil {
 		return err
 	}
 	if b.cache, err = engine.NewCache(cacheBytes); err != nil {
 		return err
 	}
 	b.node, err = cluster.Open(cluster.Options{
-		Env: b.env, FS: vfs.OS(), Config: cfg, Logger: logger, Cache: b.cache, MaxOpenFiles: maxOpenFiles(),
+		Env: nodeEnv, ControllerEnv: controllerEnv, FS: vfs.OS(), Config: cfg, Logger: logger, Cache: b.cache, MaxOpenFiles: maxOpenFiles(),
 		OnReady: onReady, OnFatal: b.fail,
 	})
 	return err
-}
-
-func (b *Broker) serve(selected func(name string) bool) {
-	for _, l := range b.listeners {
-		if selected(l.name) {
-			b.env.Serve(l.socket, func(conn env.Conn) env.Handler { return b.node.Accept(l.name, conn) })
-		}
-	}
 }
 
 func (b *Broker) fail(err error) {

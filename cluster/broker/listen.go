@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/transport"
 )
 
 type listener struct {
@@ -43,4 +45,22 @@ func (b *Broker) listen(cfg *config.Server, logger *slog.Logger) error {
 		b.addr = cfg.Advertised[0].Address()
 	}
 	return nil
+}
+
+// openNetwork binds the listeners, and returns the environments in which a node
+// dials brokers and controllers.
+func (b *Broker) openNetwork(cfg *config.Server, logger *slog.Logger) (brokers, controllers env.Env, err error) {
+	b.env = transport.New(transport.Options{
+		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxUnfinishedBytes: cfg.QueuedMaxRequestBytes,
+		SendBufferBytes: cfg.SocketSendBufferBytes, ReceiveBufferBytes: cfg.SocketReceiveBufferBytes, IdleTimeout: cfg.ConnectionsMaxIdle,
+	})
+	return b.env, b.env, b.listen(cfg, logger)
+}
+
+func (b *Broker) serve(selected func(name string) bool) {
+	for _, l := range b.listeners {
+		if selected(l.name) {
+			b.env.Serve(l.socket, func(conn env.Conn) env.Handler { return b.node.Accept(l.name, conn) })
+		}
+	}
 }

@@ -59,7 +59,9 @@ func (k *key) validate(text string) error {
 	return nil
 }
 
-func sections() []section { return slices.Concat(brokerSections, topicSections) }
+func sections() []section {
+	return slices.Concat(brokerSections, transactionSections, securitySections, accessSections, topicSections)
+}
 
 var table = sync.OnceValue(func() []*key {
 	var keys []*key

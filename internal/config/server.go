@@ -76,6 +76,10 @@ type Server struct {
 	OffsetsTopicSegmentBytes      int64
 	Groups                        GroupSettings
 
+	Transactions TransactionSettings
+	Security     SecuritySettings
+	Access       AccessSettings
+
 	topic Topic // what a topic without overrides gets
 	// Where values come from, in falling precedence.
 	dynamicBroker, dynamicCluster, static map[string]string

@@ -168,13 +168,3 @@ func fixedAt(want bool, reason string) check {
 		return nil
 	}}
 }
-
-var oneFolder = check{"one folder", func(v value) error {
-	switch len(v.list) {
-	case 0:
-		return errors.New("it names no folder")
-	case 1:
-		return nil
-	}
-	return fmt.Errorf("it names %d folders, but a node stores its data in one; join several disks into one volume", len(v.list))
-}}

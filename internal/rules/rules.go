@@ -27,6 +27,9 @@ const (
 	HoldHWUnderMinISR
 	HWOnISRChange
 	RememberFiveBatches
+	VerifyTxnProduce
+	BumpEpochPerTxn
+	ReplicateTxnPartitions
 )
 
 var names = []string{
@@ -43,6 +46,9 @@ var names = []string{
 	HoldHWUnderMinISR:      "hold-hw-under-min-isr",
 	HWOnISRChange:          "hw-on-isr-change",
 	RememberFiveBatches:    "remember-five-batches",
+	VerifyTxnProduce:       "verify-txn-produce",
+	BumpEpochPerTxn:        "bump-epoch-per-txn",
+	ReplicateTxnPartitions: "replicate-txn-partitions",
 }
 
 func (r Rule) String() string { return names[r] }

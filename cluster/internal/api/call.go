@@ -18,6 +18,9 @@ type call struct {
 	open    atomic.Int32
 	chunks  []env.Chunk
 	produce *produceCall
+
+	began      env.Instant // set only for a Meter
+	frameBytes int
 }
 
 func (c *call) answered() bool { return c.open.Load() == 0 }

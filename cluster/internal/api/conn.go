@@ -98,7 +98,10 @@ func (c *conn) begin(frame []byte, header wire.RequestHeader) *call {
 	if !c.mayBegin(frame) {
 		return nil
 	}
-	call := &call{conn: c, header: header}
+	call := &call{conn: c, header: header, frameBytes: len(frame)}
+	if c.server.Meter != nil {
+		call.began = c.server.Env.Now()
+	}
 	call.open.Store(1)
 	c.calls = append(c.calls, call)
 	return call
@@ -217,6 +220,9 @@ func (c *conn) sendAnswered() {
 		}
 	}
 	endAcks()
+	if c.server.Meter != nil {
+		c.server.measure(c.calls[:sent])
+	}
 	left := copy(c.calls, c.calls[sent:])
 	clear(c.calls[left:])
 	c.calls = c.calls[:left]

@@ -2,7 +2,6 @@ package api
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -47,7 +46,7 @@ func (s *Server) autoCreate(names []string, done func(refused map[string]wire.Co
 	for _, name := range names {
 		t := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: orDefault(settings.NumPartitions), ReplicationFactor: int16(orDefault(settings.DefaultReplicationFactor))}
 		if meta.Internal(name) {
-			t = s.offsetsTopic()
+			t = s.internalTopic(name)
 		}
 		req.Topics = append(req.Topics, t)
 	}
@@ -73,26 +72,6 @@ func orDefault(count int) int32 {
 		return -1
 	}
 	return int32(count)
-}
-
-func (s *Server) offsetsTopic() kmsg.CreateTopicsRequestTopic {
-	factor := s.Config.OffsetsTopicReplicationFactor
-	if factor == 0 {
-		// Where the controllers are brokers too, more brokers are on their way.
-		brokers := len(s.Replicas.View().Image.Brokers)
-		if s.Config.IsController {
-			brokers = max(brokers, len(s.Config.Voters), len(s.Config.BootstrapControllers))
-		}
-		factor = min(brokers, 3)
-	}
-	return kmsg.CreateTopicsRequestTopic{
-		Topic: meta.OffsetsTopic, NumPartitions: int32(s.Config.OffsetsTopicPartitions), ReplicationFactor: int16(factor),
-		Configs: []kmsg.CreateTopicsRequestTopicConfig{
-			{Name: "cleanup.policy", Value: new("compact")},
-			{Name: "compression.type", Value: new("producer")},
-			{Name: "segment.bytes", Value: new(strconv.FormatInt(s.Config.OffsetsTopicSegmentBytes, 10))},
-		},
-	}
 }
 
 func (s *Server) describeTopics(listener string, req *kmsg.MetadataRequest, refused map[string]wire.Code) kmsg.Response {

@@ -4,18 +4,20 @@ package api
 
 import (
 	"log/slog"
+	"maps"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/controller"
 	"github.com/kbench/kbench/cluster/internal/folder"
-	"github.com/kbench/kbench/cluster/internal/group"
 	"github.com/kbench/kbench/cluster/internal/member"
 	"github.com/kbench/kbench/cluster/internal/peer"
 	"github.com/kbench/kbench/cluster/internal/replica"
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/observe"
+	"github.com/kbench/kbench/internal/rules"
 )
 
 // A Server answers the requests of one node.
@@ -23,6 +25,8 @@ type Server struct {
 	Env    env.Env
 	Config *config.Server
 	Logger *slog.Logger
+	Meter  observe.Meter // may be nil
+	Rules  rules.Rules
 
 	// A controller has this.
 	LocalController *controller.Controller
@@ -32,9 +36,8 @@ type Server struct {
 	Replicas   *replica.Set
 	Member     *member.Member
 	Controller peer.Caller
-	Groups     *group.Coordinator
+	coordinators
 
-	producerIDs   producerIDs
 	fetchSessions atomic.Int32
 }
 
@@ -63,7 +66,7 @@ const (
 	peerBytes  = 64 << 20
 )
 
-var brokerAPIs = map[kmsg.Key]api{
+var brokerAPIs = merged(transactionAPIs, authenticationAPIs, map[kmsg.Key]api{
 	// Versions under 3 are refused, but librdkafka before 2.11.1 stops
 	// compressing unless they are advertised.
 	kmsg.Produce:              {0, 13, 0, nil},
@@ -71,8 +74,6 @@ var brokerAPIs = map[kmsg.Key]api{
 	kmsg.ListOffsets:          {1, 7, largeBytes, decoded((*Server).listOffsets)},
 	kmsg.Metadata:             {0, 13, smallBytes, decoded((*Server).metadata)},
 	kmsg.ApiVersions:          {0, 4, smallBytes, decoded((*Server).apiVersions)},
-	kmsg.InitProducerID:       {0, 5, smallBytes, decoded((*Server).initProducerID)},
-	kmsg.FindCoordinator:      {0, 6, smallBytes, decoded((*Server).findCoordinator)},
 	kmsg.OffsetForLeaderEpoch: {2, 4, largeBytes, decoded((*Server).offsetForLeaderEpoch)},
 
 	kmsg.JoinGroup:      {0, 9, largeBytes, (*Server).coordinate},
@@ -101,12 +102,20 @@ var brokerAPIs = map[kmsg.Key]api{
 	kmsg.ListPartitionReassignments: {0, 0, smallBytes, (*Server).forward},
 	kmsg.DescribeQuorum:             {0, 2, smallBytes, (*Server).forward},
 	kmsg.UnregisterBroker:           {0, 0, smallBytes, (*Server).forward},
-}
+})
 
-var controllerAPIs = map[kmsg.Key]api{
+var controllerAPIs = merged(authenticationAPIs, map[kmsg.Key]api{
 	kmsg.ApiVersions:          brokerAPIs[kmsg.ApiVersions],
 	kmsg.Key(peer.RequestKey): {0, 0, peerBytes, (*Server).controllerRequest},
 	kmsg.Key(peer.RaftKey):    {0, 0, peerBytes, (*Server).raftMessage},
+})
+
+func merged(tables ...map[kmsg.Key]api) map[kmsg.Key]api {
+	all := map[kmsg.Key]api{}
+	for _, table := range tables {
+		maps.Copy(all, table)
+	}
+	return all
 }
 
 // decoded adapts a handler that takes its own type of request.

@@ -11,6 +11,7 @@ const loadBytes = 1 << 20
 
 // A Leadership tells a coordinator that a partition of its topic came or went.
 type Leadership struct {
+	Topic      string
 	Partition  int32
 	Partitions int
 	Epoch      record.LeaderEpoch

@@ -106,7 +106,7 @@ func (p *Partition) resign(code wire.Code, out *env.Effects) {
 
 func (p *Partition) announce(epoch record.LeaderEpoch, leads bool, out *env.Effects) {
 	if meta.Internal(p.topic) {
-		l := Leadership{Partition: p.id.Index, Epoch: epoch, Leads: leads}
+		l := Leadership{Topic: p.topic, Partition: p.id.Index, Epoch: epoch, Leads: leads}
 		if t := p.set.image.Load().TopicByID(p.id.Topic); t != nil {
 			l.Partitions = len(t.Partitions)
 		}

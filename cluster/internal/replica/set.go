@@ -51,6 +51,7 @@ type Set struct {
 
 	proposer                         proposer
 	leaderThrottle, followerThrottle throttle
+	counts                           counts
 	warnedFullAt                     atomic.Int64
 
 	fetchersMu sync.Mutex // may be taken under a partition's lock

@@ -1,0 +1,6 @@
+package config
+
+// SecuritySettings are the settings of encryption and authentication.
+type SecuritySettings struct{}
+
+var securitySections []section
