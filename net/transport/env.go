@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,10 @@ type Options struct {
 	// IdleTimeout, if positive, closes accepted connections on which no frame
 	// arrives and nothing is written for that long.
 	IdleTimeout time.Duration
+	// Secure, if set, runs on every dialled connection before its first frame.
+	// It returns the connection to use, which may be conn itself. Its error
+	// reaches the handler's OnClose.
+	Secure func(ctx context.Context, address string, conn net.Conn) (net.Conn, error)
 }
 
 const (
