@@ -1,4 +1,135 @@
 package replica
 
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/engine"
+	"github.com/kbench/kbench/engine/record"
+	"github.com/kbench/kbench/internal/observe"
+)
+
 // counts are the events that a Set has seen since it was made.
-type counts struct{}
+type counts struct {
+	isrShrinks, isrGrowths atomic.Int64
+
+	mu     sync.Mutex // may be taken under a partition's lock
+	topics map[meta.UUID]*traffic
+}
+
+// A traffic counts what this broker has taken and sent as a leader of one topic.
+// It outlasts any one leadership, so that the counts never fall.
+type traffic struct {
+	recordsIn, bytesIn                 atomic.Int64
+	bytesToConsumers, bytesToFollowers atomic.Int64
+}
+
+func (s *Set) trafficOf(topic meta.UUID) *traffic {
+	c := &s.counts
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.topics[topic]; t != nil {
+		return t
+	}
+	if c.topics == nil {
+		c.topics = map[meta.UUID]*traffic{}
+	}
+	if image := s.image.Load(); len(c.topics) > 2*len(image.Topics) {
+		maps.DeleteFunc(c.topics, func(id meta.UUID, _ *traffic) bool { return image.TopicByID(id) == nil })
+	}
+	c.topics[topic] = new(traffic)
+	return c.topics[topic]
+}
+
+// appended counts the batches that a log took from the offset before on. A
+// repeat has the offsets of its original, and is left out.
+func (t *traffic) appended(before record.Offset, batches []record.Batch, results []engine.Appended) {
+	var records, bytes int64
+	for i, batch := range batches {
+		if r := &results[i]; r.Err == nil && r.Base >= before && r.End > r.Base {
+			if before, bytes = r.End, bytes+int64(len(batch)); !batch.Control() {
+				records += int64(r.End - r.Base)
+			}
+		}
+	}
+	t.recordsIn.Add(records)
+	t.bytesIn.Add(bytes)
+}
+
+// countRead counts bytes that are put into a Fetch reply.
+func (p *Partition) countRead(r Reader, bytes int64) {
+	switch {
+	case p.leader == nil:
+	case r.Follower != nil:
+		p.set.trafficOf(p.id.Topic).bytesToFollowers.Add(bytes)
+	default:
+		p.set.trafficOf(p.id.Topic).bytesToConsumers.Add(bytes)
+	}
+}
+
+// countISRChange compares the ISR with that of the state to come. Only the
+// broker that leads from then on counts, so a cluster's sum has each change once.
+func (p *Partition) countISRChange(next *meta.Partition) {
+	if p.state == nil || next == nil || !next.LedBy(p.set.Config.NodeID) {
+		return
+	}
+	missing := func(of, in []meta.BrokerID) (n int64) {
+		for _, id := range of {
+			if !slices.Contains(in, id) {
+				n++
+			}
+		}
+		return n
+	}
+	p.set.counts.isrShrinks.Add(missing(p.state.ISR, next.ISR))
+	p.set.counts.isrGrowths.Add(missing(next.ISR, p.state.ISR))
+}
+
+// Stats reads every replica, holding one lock at a time.
+func (s *Set) Stats() *observe.BrokerStats {
+	view := s.View()
+	stats := &observe.BrokerStats{ISRShrinks: s.counts.isrShrinks.Load(), ISRGrowths: s.counts.isrGrowths.Load()}
+	for _, t := range view.Image.Topics {
+		topic, before := observe.TopicStats{Name: t.Name}, stats.Replicas
+		for _, p := range view.replicas[t.ID] {
+			if p != nil {
+				topic.LogBytes += p.addTo(stats)
+			}
+		}
+		if stats.Replicas > before {
+			moved := s.trafficOf(t.ID)
+			topic.RecordsIn, topic.BytesIn = moved.recordsIn.Load(), moved.bytesIn.Load()
+			topic.BytesToConsumers, topic.BytesToFollowers = moved.bytesToConsumers.Load(), moved.bytesToFollowers.Load()
+			stats.Topics = append(stats.Topics, topic)
+		}
+	}
+	return stats
+}
+
+func (p *Partition) addTo(stats *observe.BrokerStats) (logBytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if stats.Replicas++; p.fault != nil {
+		stats.OfflineReplicas++
+	}
+	if p.log == nil {
+		return 0
+	}
+	if p.leader != nil {
+		stats.Leaders++
+		// As in Kafka, a replica that a reassignment is still filling is not missed.
+		if len(p.state.ISR) < len(p.state.Replicas)-len(p.state.Adding) {
+			stats.UnderReplicated++
+		}
+		if len(p.state.ISR) < p.state.MinISR {
+			stats.UnderMinISR++
+		}
+		if stable := p.lastStable(); stable < p.highWatermark {
+			stats.OpenTransactions = append(stats.OpenTransactions, observe.OpenTransaction{Partition: p.observedID(), FirstOffset: int64(stable)})
+		}
+	}
+	return p.log.SizeBytes()
+}
