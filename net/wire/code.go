@@ -40,6 +40,7 @@ const (
 	GroupAuthorizationFailed     Code = 30
 	ClusterAuthorizationFailed   Code = 31
 	InvalidTimestamp             Code = 32
+	UnsupportedSaslMechanism     Code = 33
 	UnsupportedVersion           Code = 35
 	TopicAlreadyExists           Code = 36
 	InvalidPartitions            Code = 37
@@ -55,6 +56,7 @@ const (
 	InvalidProducerEpoch         Code = 47
 	InvalidTxnState              Code = 48
 	TransactionCoordinatorFenced Code = 52
+	SecurityDisabled             Code = 54
 	KafkaStorageError            Code = 56
 	UnknownProducerID            Code = 59
 	NonEmptyGroup                Code = 68
@@ -78,6 +80,9 @@ const (
 	InvalidRecord                Code = 87
 	UnstableOffsetCommit         Code = 88
 	ProducerFenced               Code = 90
+	ResourceNotFound             Code = 91
+	DuplicateResource            Code = 92
+	UnacceptableCredential       Code = 93
 	UnknownTopicID               Code = 100
 	DuplicateBrokerRegistration  Code = 101
 	BrokerIDNotRegistered        Code = 102

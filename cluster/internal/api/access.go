@@ -1,15 +1,168 @@
 package api
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
 
-// allows reports whether the client may do op to the named resource.
-func (c *conn) allows(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool { return true }
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/auth"
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// What a connection may do. Every question is put to the latest image, so a
+// revoked ACL holds from the next request on. A broker takes no client before
+// its image has its own registration, and with that all earlier ACLs.
+
+const (
+	topicResource   = kmsg.ACLResourceTypeTopic
+	groupResource   = kmsg.ACLResourceTypeGroup
+	clusterResource = kmsg.ACLResourceTypeCluster
+)
+
+// image returns the latest metadata that this node has.
+func (s *Server) image() *meta.Image {
+	if s.Replicas != nil {
+		if image := s.Replicas.View().Image; image.Index > 0 || s.LocalController == nil {
+			return image
+		}
+	}
+	return s.LocalController.Quorum.Status().Image
+}
+
+func (c *conn) who() auth.Client { return auth.Client{Principal: c.principal(), Host: c.host()} }
+
+func (c *conn) authorizer() auth.Authorizer {
+	return auth.Authorizer{Settings: &c.server.Config.Access, ACLs: c.server.Replicas.View().Image.ACLs}
+}
+
+// may reports whether the client may do op to the named resource. It is for
+// choosing what to list; allows is for what the client has asked for by name.
+func (c *conn) may(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return !c.server.Config.Access.Enforced || c.authorizer().Allows(c.who(), op, kind, name)
+}
+
+func (c *conn) mayOnCluster(op kmsg.ACLOperation) bool {
+	return c.may(op, clusterResource, auth.ClusterName)
+}
+
+// allows is may, and logs a refusal.
+func (c *conn) allows(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	if c.may(op, kind, name) {
+		return true
+	}
+	const maxLoggedName = 256
+	c.logRefusal("refused an operation", "operation", op.String(), "resource", kind.String(), "name", name[:min(len(name), maxLoggedName)])
+	return false
+}
 
 // allowsCluster reports whether the client may do op to the cluster.
-func (c *conn) allowsCluster(op kmsg.ACLOperation) bool { return true }
+func (c *conn) allowsCluster(op kmsg.ACLOperation) bool {
+	return c.allows(op, clusterResource, auth.ClusterName)
+}
 
 // allowsAnyTopic reports whether there is a topic to which the client may do op.
-func (c *conn) allowsAnyTopic(op kmsg.ACLOperation) bool { return true }
+func (c *conn) allowsAnyTopic(op kmsg.ACLOperation) bool {
+	if !c.server.Config.Access.Enforced || c.authorizer().AllowsAny(c.who(), op, topicResource) {
+		return true
+	}
+	c.logRefusal("refused an operation", "operation", op.String(), "resource", "any topic")
+	return false
+}
+
+// operations returns the bit set of all that the client may do to a resource.
+func (c *conn) operations(kind kmsg.ACLResourceType, name string) int32 {
+	if !c.server.Config.Access.Enforced {
+		return int32(auth.OperationsOf(kind))
+	}
+	return int32(c.authorizer().Allowed(c.who(), kind, name))
+}
 
 // isPeer reports whether the client is another node of this cluster.
-func (c *conn) isPeer() bool { return true }
+func (c *conn) isPeer() bool {
+	cfg := c.server.Config
+	var remedy string
+	switch {
+	case c.listener != cfg.InterBrokerListener && c.listener != cfg.ControllerListener:
+		remedy = "nodes use the listener that inter.broker.listener.name names"
+	case c.isTrusted():
+		return true
+	case !cfg.Access.Enforced:
+		remedy = "if it is a node, add its principal to super.users, or give all nodes the same one"
+	case c.hasClusterAction():
+		return true
+	default:
+		remedy = "if it is a node, add its principal to super.users; for one that is only a broker, an ACL for ClusterAction on the cluster will do"
+	}
+	c.logRefusal("refused a request that only nodes may send", "listener", c.listener, "remedy", remedy)
+	return false
+}
+
+// isTrusted reports whether the client passes for a node by this node's
+// settings alone, which is how a cluster starts before anyone has the ACLs.
+func (c *conn) isTrusted() bool {
+	cfg := c.server.Config
+	if slices.Contains(cfg.Access.SuperUsers, c.principal()) {
+		return true
+	}
+	if c.authenticated() {
+		return slices.Contains(cfg.Security.NodePrincipals, c.principal())
+	}
+	return !cfg.Access.Enforced
+}
+
+func (c *conn) hasClusterAction() bool {
+	if c.listener != c.server.Config.ControllerListener {
+		return c.mayOnCluster(kmsg.ACLOperationClusterAction)
+	}
+	// A controller listens from its start, and only the active one knows that
+	// its image lacks no ACL.
+	status := c.server.LocalController.Quorum.Status()
+	authorizer := auth.Authorizer{Settings: &c.server.Config.Access, ACLs: status.Image.ACLs}
+	return status.Active && authorizer.Allows(c.who(), kmsg.ACLOperationClusterAction, clusterResource, auth.ClusterName)
+}
+
+// A refusalLog keeps a client that retries from filling the log.
+type refusalLog struct {
+	mu              sync.Mutex
+	periodEnd       env.Instant
+	logged, skipped int
+}
+
+const (
+	refusalPeriod     = 10 * time.Second
+	refusalsPerPeriod = 20
+)
+
+// admit reports whether to log a refusal, and how many were not since the last.
+func (l *refusalLog) admit(now env.Instant) (skipped int, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now >= l.periodEnd {
+		l.periodEnd, l.logged = now.Add(refusalPeriod), 0
+	}
+	if l.logged == refusalsPerPeriod {
+		l.skipped++
+		return 0, false
+	}
+	skipped, l.skipped, l.logged = l.skipped, 0, l.logged+1
+	return skipped, true
+}
+
+func (c *conn) logRefusal(message string, details ...string) {
+	skipped, ok := c.server.refusals.admit(c.server.Env.Now())
+	if !ok {
+		return
+	}
+	logger := c.server.Logger.With("principal", c.principal(), "host", c.host())
+	for pair := range slices.Chunk(details, 2) {
+		logger = logger.With(pair[0], pair[1])
+	}
+	if skipped > 0 {
+		message = fmt.Sprintf("%s (after %d refusals that are not logged)", message, skipped)
+	}
+	logger.Warn(message)
+}

@@ -3,8 +3,8 @@
 package api
 
 import (
+	"fmt"
 	"log/slog"
-	"maps"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -39,6 +39,7 @@ type Server struct {
 	coordinators
 
 	fetchSessions atomic.Int32
+	refusals      refusalLog
 }
 
 // Accept returns the handler of a connection that arrived on the named listener.
@@ -50,14 +51,22 @@ func (s *Server) Accept(listener string, link env.Conn) env.Handler {
 	return c
 }
 
-// An api is a kind of request: the versions that work, and what serves it.
+// An api is a kind of request: the versions that work, who may send it, and what
+// serves it.
 type api struct {
 	min, max int16
 	// maxBytes bounds what is decoded. Decoding can take a hundred times a
 	// request's size, so only Produce, which has its own decoder, is left to
 	// socket.request.max.bytes.
 	maxBytes int
-	serve    func(*Server, *call)
+	guard    guard
+	handle   func(*Server, *call)
+}
+
+func (a api) serve(s *Server, c *call) {
+	if a.guard(c) {
+		a.handle(s, c)
+	}
 }
 
 const (
@@ -69,51 +78,56 @@ const (
 var brokerAPIs = merged(transactionAPIs, authenticationAPIs, map[kmsg.Key]api{
 	// Versions under 3 are refused, but librdkafka before 2.11.1 stops
 	// compressing unless they are advertised.
-	kmsg.Produce:              {0, 13, 0, nil},
-	kmsg.Fetch:                {4, 18, largeBytes, decoded((*Server).fetch)},
-	kmsg.ListOffsets:          {1, 7, largeBytes, decoded((*Server).listOffsets)},
-	kmsg.Metadata:             {0, 13, smallBytes, decoded((*Server).metadata)},
-	kmsg.ApiVersions:          {0, 4, smallBytes, decoded((*Server).apiVersions)},
-	kmsg.OffsetForLeaderEpoch: {2, 4, largeBytes, decoded((*Server).offsetForLeaderEpoch)},
+	kmsg.Produce:              {0, 13, 0, perResource, nil},
+	kmsg.Fetch:                {4, 18, largeBytes, perResource, decoded((*Server).fetch)},
+	kmsg.ListOffsets:          {1, 7, largeBytes, perResource, decoded((*Server).listOffsets)},
+	kmsg.Metadata:             {0, 13, smallBytes, perResource, decoded((*Server).metadata)},
+	kmsg.ApiVersions:          {0, 4, smallBytes, unguarded, decoded((*Server).apiVersions)},
+	kmsg.OffsetForLeaderEpoch: {2, 4, largeBytes, perResource, decoded((*Server).offsetForLeaderEpoch)},
 
-	kmsg.JoinGroup:      {0, 9, largeBytes, (*Server).coordinate},
-	kmsg.SyncGroup:      {0, 5, largeBytes, (*Server).coordinate},
-	kmsg.Heartbeat:      {0, 4, smallBytes, (*Server).coordinate},
-	kmsg.LeaveGroup:     {0, 5, smallBytes, (*Server).coordinate},
-	kmsg.OffsetCommit:   {2, 9, largeBytes, (*Server).coordinate},
-	kmsg.OffsetFetch:    {1, 9, largeBytes, (*Server).coordinate},
-	kmsg.DescribeGroups: {0, 6, smallBytes, (*Server).coordinate},
-	kmsg.ListGroups:     {0, 5, smallBytes, (*Server).coordinate},
-	kmsg.DeleteGroups:   {0, 2, smallBytes, (*Server).coordinate},
-	kmsg.OffsetDelete:   {0, 0, smallBytes, (*Server).coordinate},
+	kmsg.JoinGroup:      {0, 9, largeBytes, perResource, (*Server).coordinate},
+	kmsg.SyncGroup:      {0, 5, largeBytes, perResource, (*Server).coordinate},
+	kmsg.Heartbeat:      {0, 4, smallBytes, perResource, (*Server).coordinate},
+	kmsg.LeaveGroup:     {0, 5, smallBytes, perResource, (*Server).coordinate},
+	kmsg.OffsetCommit:   {2, 9, largeBytes, perResource, (*Server).coordinate},
+	kmsg.OffsetFetch:    {1, 9, largeBytes, perResource, (*Server).coordinate},
+	kmsg.DescribeGroups: {0, 6, smallBytes, perResource, (*Server).coordinate},
+	kmsg.ListGroups:     {0, 5, smallBytes, perResource, (*Server).coordinate},
+	kmsg.DeleteGroups:   {0, 2, smallBytes, perResource, (*Server).coordinate},
+	kmsg.OffsetDelete:   {0, 0, smallBytes, perResource, (*Server).coordinate},
 
-	kmsg.DeleteRecords:   {0, 2, smallBytes, decoded((*Server).deleteRecords)},
-	kmsg.DescribeConfigs: {1, 4, smallBytes, decoded((*Server).describeConfigs)},
-	kmsg.DescribeLogDirs: {1, 4, smallBytes, decoded((*Server).describeLogDirs)},
-	kmsg.DescribeCluster: {0, 2, smallBytes, decoded((*Server).describeCluster)},
+	kmsg.DeleteRecords:   {0, 2, smallBytes, perResource, decoded((*Server).deleteRecords)},
+	kmsg.DescribeConfigs: {1, 4, smallBytes, perResource, decoded((*Server).describeConfigs)},
+	kmsg.DescribeLogDirs: {1, 4, smallBytes, onCluster(kmsg.ACLOperationDescribe), decoded((*Server).describeLogDirs)},
+	kmsg.DescribeCluster: {0, 2, smallBytes, perResource, decoded((*Server).describeCluster)},
 
-	kmsg.CreateTopics:               {2, 7, smallBytes, (*Server).forward},
-	kmsg.DeleteTopics:               {1, 6, smallBytes, (*Server).forward},
-	kmsg.CreatePartitions:           {0, 3, smallBytes, (*Server).forward},
-	kmsg.AlterConfigs:               {0, 2, smallBytes, (*Server).forward},
-	kmsg.IncrementalAlterConfigs:    {0, 1, smallBytes, (*Server).forward},
-	kmsg.ElectLeaders:               {0, 2, smallBytes, (*Server).forward},
-	kmsg.AlterPartitionAssignments:  {0, 1, smallBytes, (*Server).forward},
-	kmsg.ListPartitionReassignments: {0, 0, smallBytes, (*Server).forward},
-	kmsg.DescribeQuorum:             {0, 2, smallBytes, (*Server).forward},
-	kmsg.UnregisterBroker:           {0, 0, smallBytes, (*Server).forward},
+	kmsg.CreateTopics:               {2, 7, smallBytes, perResource, (*Server).forward},
+	kmsg.DeleteTopics:               {1, 6, smallBytes, perResource, (*Server).forward},
+	kmsg.CreatePartitions:           {0, 3, smallBytes, perResource, (*Server).forward},
+	kmsg.AlterConfigs:               {0, 2, smallBytes, perResource, (*Server).forward},
+	kmsg.IncrementalAlterConfigs:    {0, 1, smallBytes, perResource, (*Server).forward},
+	kmsg.ElectLeaders:               {0, 2, smallBytes, onCluster(kmsg.ACLOperationAlter), (*Server).forward},
+	kmsg.AlterPartitionAssignments:  {0, 1, smallBytes, onCluster(kmsg.ACLOperationAlter), (*Server).forward},
+	kmsg.ListPartitionReassignments: {0, 0, smallBytes, onCluster(kmsg.ACLOperationDescribe), (*Server).forward},
+	kmsg.DescribeQuorum:             {0, 2, smallBytes, onCluster(kmsg.ACLOperationDescribe), (*Server).forward},
+	kmsg.UnregisterBroker:           {0, 0, smallBytes, onCluster(kmsg.ACLOperationAlter), (*Server).forward},
 })
 
 var controllerAPIs = merged(authenticationAPIs, map[kmsg.Key]api{
 	kmsg.ApiVersions:          brokerAPIs[kmsg.ApiVersions],
-	kmsg.Key(peer.RequestKey): {0, 0, peerBytes, (*Server).controllerRequest},
-	kmsg.Key(peer.RaftKey):    {0, 0, peerBytes, (*Server).raftMessage},
+	kmsg.Key(peer.RequestKey): {0, 0, peerBytes, perResource, (*Server).controllerRequest},
+	kmsg.Key(peer.RaftKey):    {0, 0, peerBytes, perResource, (*Server).raftMessage},
 })
 
 func merged(tables ...map[kmsg.Key]api) map[kmsg.Key]api {
 	all := map[kmsg.Key]api{}
 	for _, table := range tables {
-		maps.Copy(all, table)
+		for key, a := range table {
+			if a.guard == nil {
+				panic(fmt.Sprintf("api: %s does not say how it is guarded", key.Name()))
+			}
+			all[key] = a
+		}
 	}
 	return all
 }

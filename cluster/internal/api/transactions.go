@@ -14,6 +14,6 @@ type coordinators struct {
 }
 
 var transactionAPIs = map[kmsg.Key]api{
-	kmsg.InitProducerID:  {0, 5, smallBytes, decoded((*Server).initProducerID)},
-	kmsg.FindCoordinator: {0, 6, smallBytes, decoded((*Server).findCoordinator)},
+	kmsg.InitProducerID:  {0, 5, smallBytes, perResource, decoded((*Server).initProducerID)},
+	kmsg.FindCoordinator: {0, 6, smallBytes, perResource, decoded((*Server).findCoordinator)},
 }

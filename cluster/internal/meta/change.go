@@ -18,6 +18,11 @@ type Change struct {
 	Partitions     []PartitionChange            `json:"partitions,omitempty"` // new ones in order of index
 	BrokerConfigs  map[string]map[string]string `json:"brokerConfigs,omitempty"`
 	NextProducerID int64                        `json:"nextProducerId,omitempty"`
+
+	ACLs              []ACL       `json:"acls,omitempty"`
+	RemovedACLs       []ACL       `json:"removedAcls,omitempty"`
+	ScramUsers        []ScramUser `json:"scramUsers,omitempty"`
+	RemovedScramUsers []ScramID   `json:"removedScramUsers,omitempty"`
 }
 
 // A TopicChange creates a topic or replaces its settings.
@@ -42,6 +47,7 @@ type Entry struct {
 // Empty reports whether the change would do nothing.
 func (c *Change) Empty() bool {
 	items := len(c.Brokers) + len(c.RemovedBrokers) + len(c.Topics) + len(c.RemovedTopics) + len(c.Partitions) + len(c.BrokerConfigs)
+	items += len(c.ACLs) + len(c.RemovedACLs) + len(c.ScramUsers) + len(c.RemovedScramUsers)
 	return items == 0 && c.ClusterID == "" && c.NextProducerID == 0
 }
 
@@ -73,6 +79,7 @@ func (m *Image) Apply(e Entry) *Image {
 		maps.Copy(next.BrokerConfigs, c.BrokerConfigs)
 	}
 	next.applyBrokers(c)
+	next.applyAccess(c)
 	if len(c.Topics)+len(c.RemovedTopics)+len(c.Partitions) > 0 {
 		next.applyTopics(c)
 	}
@@ -136,7 +143,7 @@ func put[T Broker | Topic | Partition](list []*T, i int, replace bool, item *T) 
 
 // Snapshot returns the entry that turns the empty image into this one.
 func (m *Image) Snapshot() Entry {
-	c := Change{ClusterID: m.ClusterID, BrokerConfigs: m.BrokerConfigs, NextProducerID: m.NextProducerID}
+	c := Change{ClusterID: m.ClusterID, BrokerConfigs: m.BrokerConfigs, NextProducerID: m.NextProducerID, ACLs: m.ACLs, ScramUsers: m.ScramUsers}
 	for _, b := range m.Brokers {
 		c.Brokers = append(c.Brokers, *b)
 	}

@@ -23,6 +23,9 @@ type Image struct {
 	// the cluster's defaults under the empty name.
 	BrokerConfigs  map[string]map[string]string
 	NextProducerID int64
+	ACLs           []ACL       // in the order of CompareACLs
+	ACLIndex       Index       // of the latest change to them, or of the snapshot that brought them
+	ScramUsers     []ScramUser // by user and mechanism
 
 	topicsByID []*Topic
 }
