@@ -51,7 +51,7 @@ func (b *Broker) listen(cfg *config.Server, logger *slog.Logger) error {
 // dials brokers and controllers.
 func (b *Broker) openNetwork(cfg *config.Server, logger *slog.Logger) (brokers, controllers env.Env, err error) {
 	b.env = transport.New(transport.Options{
-		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxUnfinishedBytes: cfg.QueuedMaxRequestBytes,
+		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxHeldBytes: cfg.QueuedMaxRequestBytes,
 		SendBufferBytes: cfg.SocketSendBufferBytes, ReceiveBufferBytes: cfg.SocketReceiveBufferBytes, IdleTimeout: cfg.ConnectionsMaxIdle,
 	})
 	return b.env, b.env, b.listen(cfg, logger)

@@ -8,6 +8,9 @@ import (
 // ErrBadFrame ends a connection whose peer does not frame its messages properly.
 var ErrBadFrame = errors.New("bad frame")
 
+// ErrLimit ends a connection whose peer took too much time or memory.
+var ErrLimit = errors.New("over a limit")
+
 // A Conn is one end of an ordered byte stream that carries frames, each
 // preceded by its length in four big-endian bytes.
 type Conn interface {
@@ -78,4 +81,18 @@ type File interface {
 	io.ReaderAt
 	// Descriptor returns the operating system's handle, if there is one.
 	Descriptor() (fd uintptr, ok bool)
+}
+
+// A Guard is a Conn that enforces limits on a client. Connections accepted from
+// a real network are Guards.
+type Guard interface {
+	// Subject returns the DER subject of the client's verified certificate, or nil.
+	Subject() []byte
+	// Admit lifts the limits on a client that has yet to authenticate.
+	Admit()
+	// Keep says how much memory the handler now holds for the client's requests.
+	Keep(bytes int64)
+	// Warn logs a problem with the client, unless the log has just had the same
+	// message about its host.
+	Warn(message string, reason error)
 }

@@ -38,7 +38,7 @@ func (b *budget) set(c *conn, bytes int64) {
 			return
 		}
 		if stalled != nil {
-			stalled.fail(fmt.Errorf("%w: it stayed unfinished while other requests waited for memory", env.ErrBadFrame))
+			stalled.fail(fmt.Errorf("%w: a request stayed unfinished while other requests waited for memory (queued.max.request.bytes)", env.ErrLimit))
 		}
 		time.Sleep(budgetBackoff)
 	}

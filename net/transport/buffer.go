@@ -7,11 +7,16 @@ import (
 )
 
 const (
-	// A buffer of class k holds smallestBufferBytes<<k plus slackBytes. The
+	// A buffer of class k holds usualBufferBytes<<(k-1) plus slackBytes. The
 	// slack fits the headers around a payload that is a power of two.
-	smallestBufferBytes = 256 << 10
-	slackBytes          = 16 << 10
-	bufferClasses       = 13
+	usualBufferBytes = 256 << 10
+	slackBytes       = 16 << 10
+	bufferClasses    = 15
+
+	// A buffer of loginClass is only the slack. It serves clients that have yet
+	// to authenticate.
+	loginClass = 0
+	usualClass = 1
 )
 
 // A buffer is pooled, reference-counted memory for reading into.
@@ -25,7 +30,10 @@ var bufferPools [bufferClasses]sync.Pool
 
 // classFor returns the smallest class that holds size bytes.
 func classFor(size int) int {
-	return bits.Len(uint(max(size-slackBytes-1, 0) / smallestBufferBytes))
+	if size <= slackBytes {
+		return loginClass
+	}
+	return usualClass + bits.Len(uint((size-slackBytes-1)/usualBufferBytes))
 }
 
 func newBuffer(class int) *buffer {
@@ -37,7 +45,12 @@ func newBuffer(class int) *buffer {
 	return b
 }
 
-func classBytes(class int) int { return smallestBufferBytes<<class + slackBytes }
+func classBytes(class int) int {
+	if class == loginClass {
+		return slackBytes
+	}
+	return usualBufferBytes<<(class-usualClass) + slackBytes
+}
 
 func (b *buffer) Retain() { b.refs.Add(1) }
 

@@ -18,40 +18,63 @@ const (
 	maxQueuedBytes = 4 << 20
 )
 
+// A stream moves a connection's bytes.
+type stream interface {
+	// read waits for bytes and reads them into the sink's space.
+	read(into sink) (int, error)
+	// write writes some or all of the flight. If it may not wait, it fails with
+	// errWouldBlock instead.
+	write(f *flight, mayWait bool) error
+}
+
+// A sink is memory to read into, which is taken only when there are bytes.
+type sink interface {
+	space() []byte
+	rest()
+}
+
 // A conn is one TCP connection.
 type conn struct {
 	env      *Env
 	address  string
-	accepted bool
+	listener *listener       // nil if this side dialled
+	subject  []byte          // of the client's certificate
 	ctx      context.Context // ends with the connection
 	cancel   context.CancelFunc
 	active   atomic.Bool
+	admitted atomic.Bool
+	evicted  bool // guarded by the ledger
 
-	mu        sync.Mutex
-	changed   sync.Cond // the reader waits here for pauses and full queues to end
-	tcp       *net.TCPConn
-	socket    *socket // nil until connected
-	idleTimer *time.Timer
-	err       error // why the connection ended
-	closing   bool
-	paused    bool
-	queue     []env.Chunk
-	queued    int64 // bytes in queue and in flight
-	// While writing is set, one goroutine owns flight and the socket's writing
+	mu         sync.Mutex
+	changed    sync.Cond // the reader waits here for pauses and full queues to end
+	tcp        *net.TCPConn
+	stream     stream // nil until connected and secured
+	idleTimer  *time.Timer
+	loginTimer *time.Timer
+	err        error // why the connection ended
+	closing    bool
+	paused     bool
+	queue      []env.Chunk
+	queued     int64 // bytes in queue and in flight
+	// While writing is set, one goroutine owns flight and the stream's writing
 	// side, and it takes the queue before it leaves.
 	writing bool
 	flight  flight
+
+	// The memory of the handler's requests, of frames that wait to be delivered
+	// and of what is not yet written; and what the ledger knows of their sum.
+	keptBytes, waitingBytes, unreadBytes, enteredBytes int64
 }
 
-func (e *Env) newConn(address string, accepted bool) *conn {
-	c := &conn{env: e, address: address, accepted: accepted}
+func (e *Env) newConn(address string, l *listener) *conn {
+	c := &conn{env: e, address: address, listener: l}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.changed.L = &c.mu
 	return c
 }
 
-// attach gives the connection its socket and writes what was sent before.
-func (c *conn) attach(tcp *net.TCPConn) {
+// own gives the connection its socket, so that ending one closes the other.
+func (c *conn) own(tcp *net.TCPConn) {
 	// Buffer sizes are hints: a refusal leaves the kernel's own.
 	if n := c.env.opts.SendBufferBytes; n > 0 {
 		_ = tcp.SetWriteBuffer(n)
@@ -59,16 +82,40 @@ func (c *conn) attach(tcp *net.TCPConn) {
 	if n := c.env.opts.ReceiveBufferBytes; n > 0 {
 		_ = tcp.SetReadBuffer(n)
 	}
-	s, err := newSocket(tcp, &c.env.sendfile)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tcp = tcp; c.err != nil {
+		_ = tcp.Close()
+	}
+}
+
+// secure runs a blocking handshake, and then writes what was sent before. If
+// that fails, it returns why the connection has ended.
+func (c *conn) secure(handshake func(plain net.Conn) (net.Conn, error)) error {
+	s, err := c.newStream(handshake)
 	c.mu.Lock()
 	if c.err != nil || err != nil {
-		_ = tcp.Close()
+		defer c.mu.Unlock()
 		c.failLocked(err)
-		c.mu.Unlock()
-		return
+		return c.err
 	}
-	c.tcp, c.socket, c.writing = tcp, s, true
+	c.stream, c.writing = s, true
 	c.flushAndUnlock(false)
+	return nil
+}
+
+func (c *conn) newStream(handshake func(plain net.Conn) (net.Conn, error)) (stream, error) {
+	plain := &carrier{Conn: c.tcp}
+	secured, err := handshake(plain)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSocket(c.tcp, &c.env.sendfile)
+	if secured == net.Conn(plain) {
+		return s, err
+	}
+	plain.established = true
+	return &securedStream{secured, plain, s}, err
 }
 
 func (c *conn) RemoteAddress() string { return c.address }
@@ -115,8 +162,11 @@ func (c *conn) failLocked(err error) {
 	c.err = err
 	c.cancel()
 	c.changed.Signal()
-	if c.idleTimer != nil {
-		c.idleTimer.Stop()
+	c.account()
+	for _, timer := range [...]*time.Timer{c.idleTimer, c.loginTimer} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
 	if c.tcp != nil {
 		_ = c.tcp.Close()
@@ -127,12 +177,18 @@ func (c *conn) failLocked(err error) {
 }
 
 // awaitTurn blocks while frames may not be delivered, and reports whether the
-// connection still takes any.
-func (c *conn) awaitTurn() bool {
+// connection still takes any. Their buffer counts as held while they wait.
+func (c *conn) awaitTurn(bufferBytes int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.err == nil && (c.closing || c.paused || c.accepted && c.queued > maxQueuedBytes) {
+	for c.err == nil && (c.closing || c.paused || c.listener != nil && c.queued > maxQueuedBytes) {
+		c.waitingBytes = int64(bufferBytes)
+		c.account()
 		c.changed.Wait()
+	}
+	if c.waitingBytes > 0 {
+		c.waitingBytes = 0
+		c.account()
 	}
 	return c.err == nil
 }

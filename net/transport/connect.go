@@ -2,68 +2,59 @@ package transport
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"time"
 
 	"github.com/kbench/kbench/internal/env"
 )
 
-// acceptBackoff is the pause after a failed accept, which mostly means that the
-// process is out of descriptors.
-const acceptBackoff = 50 * time.Millisecond
+// secureTimeout is the least time that a dialled connection gets to be secured.
+const secureTimeout = 10 * time.Second
+
+// A Securer prepares a dialled connection for its first frame. It returns the
+// connection to use, which may be conn itself.
+type Securer = func(ctx context.Context, address string, conn net.Conn) (net.Conn, error)
 
 // Dial starts to connect to address.
-func (e *Env) Dial(address string, h env.Handler) env.Conn {
-	c := e.newConn(address, false)
+func (e *Env) Dial(address string, h env.Handler) env.Conn { return e.dial(address, h, e.opts.Secure) }
+
+// Securing returns a view of e that dials with secure in place of Options.Secure.
+func (e *Env) Securing(secure Securer) env.Env { return securing{e, secure} }
+
+type securing struct {
+	*Env
+	secure Securer
+}
+
+func (s securing) Dial(address string, h env.Handler) env.Conn { return s.dial(address, h, s.secure) }
+
+func (e *Env) dial(address string, h env.Handler, secure Securer) env.Conn {
+	c := e.newConn(address, nil)
+	c.admitted.Store(true)
 	e.start(c, func() {
 		dialer := net.Dialer{Timeout: e.opts.DialTimeout}
-		nc, err := dialer.DialContext(c.ctx, "tcp", address)
-		if err != nil {
+		if nc, err := dialer.DialContext(c.ctx, "tcp", address); err != nil {
 			c.fail(err)
 		} else {
-			c.attach(nc.(*net.TCPConn))
+			c.own(nc.(*net.TCPConn))
+			_ = c.secure(func(plain net.Conn) (net.Conn, error) { return c.login(secure, plain) }) // OnClose reports it
 		}
 		c.serve(h)
 	})
 	return c
 }
 
-// Serve accepts connections in the background until the Env is closed, and then
-// closes l.
-func (e *Env) Serve(l *net.TCPListener, accept func(env.Conn) env.Handler) {
-	if !e.enter() {
-		_ = l.Close()
-		return
+func (c *conn) login(secure Securer, plain net.Conn) (net.Conn, error) {
+	if secure == nil {
+		return plain, nil
 	}
-	closed := make(chan struct{})
-	context.AfterFunc(e.ctx, func() {
-		_ = l.Close()
-		close(closed)
-	})
-	go func() {
-		defer e.running.Done()
-		for e.ctx.Err() == nil {
-			if nc, err := l.AcceptTCP(); err == nil {
-				e.adopt(nc, accept)
-			} else if !errors.Is(err, net.ErrClosed) {
-				time.Sleep(acceptBackoff)
-			}
-		}
-		<-closed
-	}()
-}
-
-func (e *Env) adopt(nc *net.TCPConn, accept func(env.Conn) env.Handler) {
-	c := e.newConn(nc.RemoteAddr().String(), true)
-	c.attach(nc)
-	e.start(c, func() {
-		if e.opts.IdleTimeout > 0 {
-			c.closeWhenIdle(e.opts.IdleTimeout)
-		}
-		c.serve(accept(c))
-	})
+	deadline := time.Now().Add(max(c.env.opts.DialTimeout, secureTimeout))
+	ctx, cancel := context.WithDeadline(c.ctx, deadline)
+	defer cancel()
+	// Setting a deadline fails only on a closed socket, which the next call finds.
+	_ = plain.SetDeadline(deadline)
+	defer func() { _ = plain.SetDeadline(time.Time{}) }()
+	return secure(ctx, c.address, plain)
 }
 
 // start runs a connection's goroutine, unless the Env is closed.
@@ -80,26 +71,5 @@ func (e *Env) start(c *conn, run func()) {
 		e.mu.Lock()
 		delete(e.conns, c)
 		e.mu.Unlock()
-	})
-}
-
-// closeWhenIdle ends the connection once it has been idle for the timeout, or
-// up to a quarter longer: the data path only sets a flag, and reads no clock.
-func (c *conn) closeWhenIdle(timeout time.Duration) {
-	const looks = 4
-	idle := 0
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.idleTimer = time.AfterFunc(timeout/looks, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if idle++; c.active.Swap(false) {
-			idle = 0
-		}
-		if idle == looks {
-			c.failLocked(fmt.Errorf("the connection was idle for %v", timeout))
-		} else if c.err == nil {
-			c.idleTimer.Reset(timeout / looks)
-		}
 	})
 }

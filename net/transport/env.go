@@ -1,10 +1,11 @@
 // Package transport is the real environment of the passive cores: goroutines,
-// the clock and TCP.
+// the clock, TCP and TLS.
 //
 // A connection's goroutine hands its handler all the complete frames of one
 // read, and never waits for more. Sending tries one non-blocking write on the
 // caller's goroutine and leaves the rest to a writer that lives only as long as
-// the socket is full. File ranges leave by sendfile on Linux.
+// the socket is full. File ranges leave by sendfile on Linux, and are copied
+// in pieces under TLS.
 //
 // The package serves kbench's own broker and client, and is not a stable API.
 package transport
@@ -12,8 +13,9 @@ package transport
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"math/rand/v2"
-	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,16 +33,26 @@ type Options struct {
 	// SendBufferBytes and ReceiveBufferBytes, if positive, fix the socket
 	// buffers, which the kernel otherwise tunes.
 	SendBufferBytes, ReceiveBufferBytes int
-	// MaxUnfinishedBytes bounds the memory of all half-received frames on
-	// accepted connections. The default is 512 MiB.
-	MaxUnfinishedBytes int64
+	// MaxHeldBytes bounds the memory that accepted connections hold together:
+	// half of it for half-received frames, and half for requests that wait and
+	// replies that are not read. The default is 512 MiB.
+	MaxHeldBytes int64
+	// Connections, if set, bounds the number of accepted connections.
+	Connections *ConnectionLimits
+	// LoginTimeout bounds an accepted connection's TLS handshake and its wait to
+	// be admitted, together. The default is 10 seconds.
+	LoginTimeout time.Duration
+	// FrameTimeout, if positive, bounds the time from the first byte of an
+	// accepted connection's frame to its last.
+	FrameTimeout time.Duration
 	// IdleTimeout, if positive, closes accepted connections on which no frame
 	// arrives and nothing is written for that long.
 	IdleTimeout time.Duration
 	// Secure, if set, runs on every dialled connection before its first frame.
-	// It returns the connection to use, which may be conn itself. Its error
-	// reaches the handler's OnClose.
-	Secure func(ctx context.Context, address string, conn net.Conn) (net.Conn, error)
+	// Its error reaches the handler's OnClose.
+	Secure Securer
+	// Logger gets warnings about clients. Nil discards them.
+	Logger *slog.Logger
 }
 
 const (
@@ -57,6 +69,9 @@ type Env struct {
 	cancel     context.CancelFunc
 	diskJobs   chan struct{}
 	unfinished *budget
+	ledger     ledger
+	census     census
+	warnings   warnings
 	sendfile   atomic.Int64
 
 	mu      sync.Mutex
@@ -68,11 +83,16 @@ type Env struct {
 func New(opts Options) *Env {
 	opts.DialTimeout = cmp.Or(opts.DialTimeout, 10*time.Second)
 	opts.MaxFrameBytes = cmp.Or(opts.MaxFrameBytes, 100<<20)
+	opts.MaxHeldBytes = cmp.Or(opts.MaxHeldBytes, 512<<20)
+	opts.LoginTimeout = cmp.Or(opts.LoginTimeout, 10*time.Second)
 	e := &Env{
 		opts:       opts,
 		origin:     time.Now(),
 		diskJobs:   make(chan struct{}, maxDiskJobs),
-		unfinished: newBudget(cmp.Or(opts.MaxUnfinishedBytes, 512<<20)),
+		unfinished: newBudget(opts.MaxHeldBytes / 2),
+		ledger:     ledger{limit: opts.MaxHeldBytes / 2, holders: map[*conn]int64{}},
+		census:     census{limits: opts.Connections, byIP: map[netip.Addr]int{}},
+		warnings:   warnings{logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))},
 		conns:      map[*conn]struct{}{},
 	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"time"
 
 	"github.com/kbench/kbench/internal/env"
 )
@@ -19,37 +21,32 @@ const (
 	largeFrameBytes = 128 << 10
 	// Up to trustedClass, an accepted connection gets the buffer that its frame
 	// claims to need. Beyond it, buffers grow only as the bytes arrive.
-	trustedClass = 2
+	trustedClass = usualClass + 2
 )
 
 // A reader turns a connection's bytes into frames.
 type reader struct {
 	conn     *conn
-	maxFrame int
+	accepted bool
 	buf      *buffer // nil while the connection is idle
 	filled   int     // buf.bytes[:filled] is the start of the next frame
 	class    int     // the class that the latest frame needed
 	frames   [][]byte
 	held     int64 // bytes charged to the budget for unfinished frames
+	timed    bool  // the unfinished frame has a deadline
 }
 
 // serve reads until the connection ends.
 func (c *conn) serve(h env.Handler) {
-	r := reader{conn: c, maxFrame: maxDialledFrameBytes}
-	if c.accepted {
-		r.maxFrame = c.env.opts.MaxFrameBytes
-	}
+	r := reader{conn: c, accepted: c.listener != nil}
 	for c.ctx.Err() == nil {
-		n, err := c.socket.read(&r)
+		n, err := c.stream.read(&r)
 		if err == nil {
 			r.filled += n
 			err = r.deliver(h)
 		}
-		if errors.Is(err, io.EOF) && r.filled > 0 {
-			err = fmt.Errorf("the connection ended inside a frame: %w", io.ErrUnexpectedEOF)
-		}
 		if err != nil {
-			c.fail(err)
+			c.fail(r.explain(err))
 		}
 	}
 	r.filled = 0
@@ -61,10 +58,72 @@ func (c *conn) serve(h env.Handler) {
 	h.OnClose(err)
 }
 
+func (r *reader) explain(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded) && r.timed:
+		return fmt.Errorf("%w: a request stayed unfinished for %v (socket.request.timeout.ms)", env.ErrLimit, r.conn.env.opts.FrameTimeout)
+	case !errors.Is(err, io.EOF) || r.filled == 0:
+		return err
+	case looksLikeTLS(r.buf.bytes[:r.filled]):
+		return errUnexpectedTLS
+	}
+	return fmt.Errorf("the connection ended inside a frame: %w", io.ErrUnexpectedEOF)
+}
+
+var errUnexpectedTLS = fmt.Errorf("%w: the other side speaks TLS and this side plaintext: check the client's security.protocol", env.ErrBadFrame)
+
+// looksLikeTLS recognises the header of an alert or a handshake record.
+func looksLikeTLS(data []byte) bool {
+	return len(data) >= 2 && (data[0] == 21 || data[0] == 22) && data[1] == 3
+}
+
+func (r *reader) badLength(data []byte) error {
+	if looksLikeTLS(data) {
+		return errUnexpectedTLS
+	}
+	when := ""
+	if !r.conn.admitted.Load() {
+		when = " before authentication"
+	}
+	return fmt.Errorf("%w: its length is %d bytes and the limit%s is %d", env.ErrBadFrame, uint32(frameSize(data)), when, r.limit())
+}
+
+// limit returns the size of the largest frame that may come next.
+func (r *reader) limit() int {
+	switch {
+	case !r.accepted:
+		return maxDialledFrameBytes
+	case r.conn.admitted.Load():
+		return r.conn.env.opts.MaxFrameBytes
+	}
+	return min(r.conn.listener.LoginFrameBytes, r.conn.env.opts.MaxFrameBytes)
+}
+
+// fitting returns the class for a new buffer, given the least that will do.
+func (r *reader) fitting(least int) int {
+	if !r.conn.admitted.Load() {
+		return least
+	}
+	return max(least, r.class, usualClass)
+}
+
+// setTimed starts or stops the clock on an unfinished frame.
+func (r *reader) setTimed(timed bool) {
+	timeout := r.conn.env.opts.FrameTimeout
+	if timed == r.timed || !r.accepted || timeout <= 0 {
+		return
+	}
+	var deadline time.Time
+	if r.timed = timed; timed {
+		deadline = time.Now().Add(timeout)
+	}
+	_ = r.conn.tcp.SetReadDeadline(deadline) // fails only when closed
+}
+
 // space returns where the next read goes.
 func (r *reader) space() []byte {
 	if r.buf == nil {
-		r.buf = newBuffer(r.class)
+		r.buf = newBuffer(r.fitting(loginClass))
 	}
 	end := len(r.buf.bytes)
 	if r.filled >= lengthBytes {
@@ -91,9 +150,12 @@ func (r *reader) deliver(h env.Handler) error {
 	var err error
 	for len(data) >= lengthBytes {
 		size := frameSize(data)
-		if size < 0 || size > r.maxFrame {
-			err = fmt.Errorf("%w: its length is %d bytes and the limit is %d", env.ErrBadFrame, uint32(size), r.maxFrame)
-			break
+		if size < 0 || size > r.limit() {
+			r.flush(h) // the frames before it may complete a login, and so raise the limit
+			if size < 0 || size > r.limit() {
+				err = r.badLength(data)
+				break
+			}
 		}
 		end := lengthBytes + size
 		if end > len(data) {
@@ -118,7 +180,8 @@ func (r *reader) flush(h env.Handler) {
 		return
 	}
 	r.hold(0)
-	if r.conn.awaitTurn() {
+	r.setTimed(false)
+	if r.conn.awaitTurn(len(r.buf.bytes)) {
 		r.conn.active.Store(true)
 		h.OnFrames(r.frames, r.buf)
 	}
@@ -130,15 +193,19 @@ func (r *reader) flush(h env.Handler) {
 // else uses and that has room for more of it.
 func (r *reader) keep(start []byte, missing int) {
 	class := classFor(len(start) + missing + lengthBytes)
-	if r.conn.accepted {
+	if r.accepted {
 		class = min(class, max(trustedClass, classFor(len(start)+1)))
 	}
+	class = r.fitting(class)
 	if len(start) > 0 {
-		r.hold(int64(classBytes(max(class, r.buf.class))))
+		if largest := max(class, r.buf.class); largest > loginClass {
+			r.hold(int64(classBytes(largest)))
+		}
+		r.setTimed(true)
 	}
 	switch old := r.buf; {
 	case class > old.class || old.refs.Load() > 1:
-		r.buf = newBuffer(max(class, r.class))
+		r.buf = newBuffer(class)
 		copy(r.buf.bytes, start)
 		old.Release()
 	case len(start) < r.filled:
@@ -149,7 +216,7 @@ func (r *reader) keep(start []byte, missing int) {
 
 // hold sets what an accepted connection is charged for its unfinished frame.
 func (r *reader) hold(bytes int64) {
-	if r.conn.accepted && bytes != r.held {
+	if r.accepted && bytes != r.held {
 		r.held = bytes
 		r.conn.env.unfinished.set(r.conn, bytes)
 	}

@@ -32,7 +32,7 @@ type socket struct {
 	sendfile *atomic.Int64
 
 	onReadable func(fd uintptr) bool
-	reader     *reader
+	sink       sink
 	readBytes  int
 	readErr    error
 
@@ -50,9 +50,8 @@ func newSocket(tcp *net.TCPConn, sendfile *atomic.Int64) (*socket, error) {
 	return s, err
 }
 
-// read waits for bytes and reads them into r's space.
-func (s *socket) read(r *reader) (int, error) {
-	s.reader = r
+func (s *socket) read(into sink) (int, error) {
+	s.sink = into
 	if err := s.raw.Read(s.onReadable); err != nil {
 		return 0, err
 	}
@@ -60,12 +59,12 @@ func (s *socket) read(r *reader) (int, error) {
 }
 
 func (s *socket) tryRead(fd uintptr) bool {
-	p := s.reader.space()
+	p := s.sink.space()
 	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
 	s.readBytes, s.readErr = 0, nil
 	switch {
 	case errno == unix.EAGAIN:
-		s.reader.rest()
+		s.sink.rest()
 		return false
 	case errno == unix.EINTR:
 	case errno != 0:
@@ -78,7 +77,6 @@ func (s *socket) tryRead(fd uintptr) bool {
 	return true
 }
 
-// write writes the whole flight, or fails with errWouldBlock if it may not wait.
 func (s *socket) write(f *flight, mayWait bool) error {
 	s.flight, s.mayWait = f, mayWait
 	if err := s.raw.Write(s.onWritable); err != nil {
@@ -102,7 +100,11 @@ func (s *socket) tryWrite(fd uintptr) bool {
 			s.flight.advance(int64(n))
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EAGAIN):
-			s.writeErr = errWouldBlock
+			// After progress the caller updates its counts before it waits again.
+			if s.writeErr = errWouldBlock; s.mayWait && s.flight.written > 0 {
+				s.writeErr = nil
+				return true
+			}
 			return !s.mayWait
 		default:
 			s.writeErr = os.NewSyscallError("send", err)

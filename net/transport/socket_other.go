@@ -14,7 +14,7 @@ type socket struct{ tcp *net.TCPConn }
 
 func newSocket(tcp *net.TCPConn, _ *atomic.Int64) (*socket, error) { return &socket{tcp}, nil }
 
-func (s *socket) read(r *reader) (int, error) { return s.tcp.Read(r.space()) }
+func (s *socket) read(into sink) (int, error) { return s.tcp.Read(into.space()) }
 
 func (s *socket) write(f *flight, mayWait bool) error {
 	for rest := f.rest(); len(rest) > 0; rest = f.rest() {

@@ -170,14 +170,14 @@ func TestAClaimedLengthReservesLittle(t *testing.T) {
 }
 
 func TestAStalledFrameYieldsItsMemory(t *testing.T) {
-	s := serve(t, transport.Options{MaxUnfinishedBytes: 1 << 20}, echo)
+	s := serve(t, transport.Options{MaxHeldBytes: 2 << 20}, echo)
 	source := rand.NewChaCha8([32]byte{2})
 	for range 2 {
 		if _, err := s.dial(t).Write(randomFrame(source, 1<<20)[:1000]); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := await(t, s.closed); !errors.Is(err, env.ErrBadFrame) {
+	if err := await(t, s.closed); !errors.Is(err, env.ErrLimit) {
 		t.Fatalf("closed with %v", err)
 	}
 	roundTrip(t, s.dial(t), append(length(2), 1, 2), rand.New(source))

@@ -12,9 +12,10 @@ var errWouldBlock = errors.New("the socket is full")
 
 // A flight is the chunks that are being written.
 type flight struct {
-	chunks  []env.Chunk
-	next    int   // the first chunk that is not wholly written
-	written int64 // bytes since the count was last taken
+	chunks []env.Chunk
+	next   int // the first chunk that is not wholly written
+	// Bytes since the counts were last taken: all, and those from memory.
+	written, freed int64
 }
 
 func (f *flight) rest() []env.Chunk { return f.chunks[f.next:] }
@@ -29,11 +30,11 @@ func (f *flight) advance(n int64) {
 			if c.File != nil {
 				c.Pos, c.Len = c.Pos+n, c.Len-n
 			} else {
-				c.Bytes = c.Bytes[n:]
+				c.Bytes, f.freed = c.Bytes[n:], f.freed+n
 			}
 			return
 		}
-		n -= c.Size()
+		n, f.freed = n-c.Size(), f.freed+int64(len(c.Bytes))
 		c.Release()
 		*c = env.Chunk{}
 	}
@@ -44,12 +45,14 @@ func (c *conn) Send(chunks ...env.Chunk) {
 	c.queue = append(c.queue, chunks...)
 	for i := range chunks {
 		c.queued += chunks[i].Size()
+		c.unreadBytes += int64(len(chunks[i].Bytes))
 	}
 	switch {
 	case c.writing:
+		c.account()
 	case c.err != nil:
 		c.dropQueue()
-	case c.socket != nil:
+	case c.stream != nil:
 		c.writing = true
 		c.flushAndUnlock(false)
 		return
@@ -68,10 +71,12 @@ func (c *conn) flushAndUnlock(mayWait bool) {
 		}
 		c.mu.Unlock()
 		c.flight.advance(0)
-		err := c.socket.write(&c.flight, mayWait)
+		err := c.stream.write(&c.flight, mayWait)
 		c.active.Store(true)
 		c.mu.Lock()
 		c.queued, c.flight.written = c.queued-c.flight.written, 0
+		c.unreadBytes, c.flight.freed = c.unreadBytes-c.flight.freed, 0
+		c.account()
 		c.changed.Signal()
 		if errors.Is(err, errWouldBlock) {
 			go func() {
@@ -99,5 +104,5 @@ func (c *conn) dropQueue() {
 			chunk.Release()
 		}
 	}
-	c.flight, c.queue, c.queued = flight{}, nil, 0
+	c.flight, c.queue, c.queued, c.unreadBytes = flight{}, nil, 0, 0
 }

@@ -1,0 +1,147 @@
+package transport
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/kbench/kbench/internal/env"
+)
+
+// acceptBackoff is the pause after a failed accept.
+const acceptBackoff = 50 * time.Millisecond
+
+// A Policy says how a listener treats its connections. The zero value is plain
+// TCP for anyone.
+type Policy struct {
+	// Name is the listener's name in the log.
+	Name string
+	// TLS, if set, encrypts every connection.
+	TLS *tls.Config
+	// LoginFrameBytes, if positive, bounds the frames of a connection until its
+	// handler calls Admit, which it must do within Options.LoginTimeout.
+	LoginFrameBytes int
+	// MaxConnections, if positive, bounds the connections of this listener.
+	MaxConnections int
+	// ForPeers exempts the listener from the Env's limits on connections, so
+	// that clients cannot lock the cluster's own nodes out.
+	ForPeers bool
+}
+
+type listener struct {
+	Policy
+	socket *net.TCPListener
+	accept func(env.Conn) env.Handler
+	open   int // connections; guarded by the census
+}
+
+// Serve is ServeWith for plain TCP.
+func (e *Env) Serve(l *net.TCPListener, accept func(env.Conn) env.Handler) {
+	e.ServeWith(l, Policy{}, accept)
+}
+
+// ServeWith accepts connections in the background until the Env is closed, and
+// then closes l. Each is an env.Guard, and is past its TLS handshake.
+func (e *Env) ServeWith(l *net.TCPListener, p Policy, accept func(env.Conn) env.Handler) {
+	if !e.enter() {
+		_ = l.Close()
+		return
+	}
+	go func() {
+		defer e.running.Done()
+		<-e.ctx.Done()
+		_ = l.Close()
+	}()
+	if e.enter() {
+		go func() {
+			defer e.running.Done()
+			e.acceptAll(&listener{Policy: p, socket: l, accept: accept})
+		}()
+	}
+}
+
+// acceptAll keeps one descriptor spare. When the process has no other, that one
+// serves to accept each client and turn it away, which would otherwise hang in
+// the kernel's queue.
+func (e *Env) acceptAll(l *listener) {
+	spare, _ := os.Open(os.DevNull)
+	defer func() { _ = spare.Close() }()
+	for e.ctx.Err() == nil {
+		tcp, err := l.socket.AcceptTCP()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case isOutOfDescriptors(err) && spare != nil:
+			_, spare = spare.Close(), nil
+			continue
+		case err != nil:
+			e.warnings.warn("cannot accept connections", l.Name, "listener", l.Name, "reason", err)
+			time.Sleep(acceptBackoff)
+			continue
+		case spare == nil:
+			if spare, err = os.Open(os.DevNull); isOutOfDescriptors(err) {
+				e.refuse(l, tcp, errors.New("the process is out of file descriptors: raise ulimit -n, or set max.connections"))
+				continue
+			}
+		}
+		e.adopt(l, tcp)
+	}
+}
+
+func isOutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+func (e *Env) refuse(l *listener, tcp *net.TCPConn, reason error) {
+	e.warnOfClient(l, tcp.RemoteAddr().String(), "refused a connection", reason)
+	_ = tcp.Close()
+}
+
+func (e *Env) adopt(l *listener, tcp *net.TCPConn) {
+	ip := tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")
+	if err := e.census.enter(l, ip); err != nil {
+		e.refuse(l, tcp, err)
+		return
+	}
+	c := e.newConn(tcp.RemoteAddr().String(), l)
+	c.own(tcp)
+	e.start(c, func() {
+		defer e.census.leave(l, ip)
+		if l.TLS != nil || l.LoginFrameBytes > 0 {
+			c.awaitLogin(e.opts.LoginTimeout)
+		}
+		if err := c.secure(c.handshake); err != nil {
+			if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a health check, or this side's shutdown
+				c.Warn("a TLS handshake failed", err)
+			}
+			return
+		}
+		if l.LoginFrameBytes == 0 {
+			c.Admit()
+		}
+		if e.opts.IdleTimeout > 0 {
+			c.closeWhenIdle(e.opts.IdleTimeout)
+		}
+		c.serve(l.accept(c))
+	})
+}
+
+func (c *conn) handshake(plain net.Conn) (net.Conn, error) {
+	if c.listener.TLS == nil {
+		return plain, nil
+	}
+	secured := tls.Server(plain, c.listener.TLS)
+	err := secured.Handshake()
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
+		return nil, fmt.Errorf("the client speaks plaintext, but this listener needs TLS: check its security.protocol (%w)", err)
+	}
+	if chains := secured.ConnectionState().VerifiedChains; err == nil && len(chains) > 0 {
+		c.subject = chains[0][0].RawSubject
+	}
+	return secured, err
+}
