@@ -22,6 +22,13 @@ func NewProducerCore(e env.Env, cfg ProducerConfig) (*ProducerCore, error) {
 	return newProducerCore(e, cfg, time.UnixMilli(e.WallMs()))
 }
 
+// NewFirstProtocolCore is NewProducerCore for a producer that keeps to the first
+// protocol of transactions, as clients before Kafka 4 do.
+func NewFirstProtocolCore(e env.Env, cfg ProducerConfig) (*ProducerCore, error) {
+	cfg.firstProtocol = true
+	return NewProducerCore(e, cfg)
+}
+
 func newProducerCore(e env.Env, cfg ProducerConfig, now time.Time) (*ProducerCore, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
@@ -36,6 +43,8 @@ func newProducerCore(e env.Env, cfg ProducerConfig, now time.Time) (*ProducerCor
 		BatchBytes: cfg.BatchBytes, MaxRequestBytes: cfg.MaxRequestBytes, BufferBytes: cfg.BufferBytes,
 		Linger: cfg.Linger, DeliveryTimeout: cfg.DeliveryTimeout, Codec: cfg.Compression,
 		Partitioner: cfg.Partitioner, Interceptors: slices.Clone(cfg.Interceptors),
+		TransactionalID: cfg.TransactionalID, TransactionTimeout: cfg.TransactionTimeout, MaxBlock: cfg.MaxBlock,
+		FirstProtocol: cfg.firstProtocol,
 	}), nil
 }
 

@@ -43,12 +43,16 @@ type Producer struct {
 }
 
 // NewProducer connects to a broker, or fails once it has tried each bootstrap
-// address. ctx bounds only that.
+// address. With a TransactionalID it also takes that up, which fences its last
+// holder and aborts what that left open. ctx bounds only these steps.
 func NewProducer(ctx context.Context, cfg ProducerConfig) (*Producer, error) {
 	e := cfg.newTransport()
 	core, err := newProducerCore(e, cfg, time.Now())
 	if err == nil {
-		if err = awaitError(ctx, core.Connect); err != nil {
+		if err = awaitError(ctx, core.Connect); err == nil && cfg.TransactionalID != "" {
+			err = awaitError(ctx, core.InitTransactions)
+		}
+		if err != nil {
 			core.Close()
 		}
 	}
@@ -126,7 +130,8 @@ func (p *Producer) Partitions(ctx context.Context, topic string) (int, error) {
 func (p *Producer) Flush(ctx context.Context) error { return awaitSignal(ctx, p.core.Flush) }
 
 // Close flushes until ctx ends, fails what is left with ErrClosed, and frees
-// everything. No callback runs after it returns.
+// everything. No callback runs after it returns. An open transaction is left to
+// its timeout, or to the next holder of the id.
 func (p *Producer) Close(ctx context.Context) error {
 	err := p.Flush(ctx)
 	p.core.Close()

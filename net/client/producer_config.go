@@ -44,7 +44,8 @@ type ProducerConfig struct {
 	BufferBytes int64
 	// Linger (linger.ms) is how long a batch waits for more records.
 	Linger time.Duration
-	// MaxBlock (max.block.ms) is how long Send waits for metadata or room.
+	// MaxBlock (max.block.ms) is how long Send waits for metadata or room, and a
+	// call on a transaction for its outcome.
 	MaxBlock time.Duration
 	// DeliveryTimeout (delivery.timeout.ms) bounds the life of a batch.
 	DeliveryTimeout time.Duration
@@ -55,6 +56,14 @@ type ProducerConfig struct {
 	Partitioner Partitioner
 	// Interceptors are applied in order.
 	Interceptors []Interceptor
+	// TransactionalID (transactional.id) turns transactions on. A new producer
+	// fences every earlier one with the same id.
+	TransactionalID string
+	// TransactionTimeout (transaction.timeout.ms) is how long the coordinator lets
+	// a transaction stay open.
+	TransactionTimeout time.Duration
+
+	firstProtocol bool
 }
 
 // DefaultProducerConfig returns the defaults of Kafka 4's Java producer.
@@ -71,6 +80,8 @@ func DefaultProducerConfig(bootstrap ...string) ProducerConfig {
 		Linger:          5 * time.Millisecond,
 		MaxBlock:        time.Minute,
 		DeliveryTimeout: 2 * time.Minute,
+
+		TransactionTimeout: time.Minute,
 	}
 }
 
@@ -112,6 +123,8 @@ func (c *ProducerConfig) settings() []setting {
 		choice("compression.type", &c.Compression, map[string]record.Codec{
 			"none": record.None, "gzip": record.Gzip, "snappy": record.Snappy, "lz4": record.LZ4, "zstd": record.Zstd,
 		}),
+		text("transactional.id", &c.TransactionalID),
+		millis("transaction.timeout.ms", &c.TransactionTimeout, 1),
 		setting{key: "partitioner.class", parse: c.setPartitioner},
 	)
 }
@@ -137,6 +150,8 @@ func (c *ProducerConfig) check() error {
 	case c.DeliveryTimeout < min(c.Linger+c.RequestTimeout, longest):
 		return fmt.Errorf("delivery.timeout.ms (%d) is less than linger.ms (%d) plus request.timeout.ms (%d)",
 			c.DeliveryTimeout.Milliseconds(), c.Linger.Milliseconds(), c.RequestTimeout.Milliseconds())
+	case !c.Idempotent && c.TransactionalID != "":
+		return errors.New("transactional.id needs enable.idempotence, acks=all and retries above 0")
 	case !c.Idempotent:
 	case c.Acks != AcksAll:
 		return errors.New("enable.idempotence needs acks=all")

@@ -128,14 +128,14 @@ func (c *Consumer) stepCommits() {
 	for len(c.commits.queue) > 0 && !c.commits.inFlight {
 		first := c.commits.queue[0]
 		if c.cluster.Due(first.deadline) {
-			c.endCommit(link.Because(link.ErrTimeout, c.coordinator.err, c.cluster.MetadataErr()))
+			c.endCommit(link.Because(link.ErrTimeout, c.coordinator.Err, c.cluster.MetadataErr()))
 			continue
 		}
-		if !c.coordinatorReady() {
+		if !c.coordinator.Ready() {
 			return
 		}
 		c.commits.inFlight = true
-		link.Request(c.coordinator.link, first.request, c.Link.RequestTimeout, c.committed)
+		link.Request(c.coordinator.Link, first.request, c.Link.RequestTimeout, c.committed)
 	}
 }
 
@@ -153,7 +153,7 @@ func (c *Consumer) committed(resp *kmsg.OffsetCommitResponse, err error) {
 	}
 	// A deleted topic does not come back, and waiting for it would hold up the
 	// next rebalance.
-	if code != wire.UnknownTopicOrPartition && c.passing(code, err) {
+	if code != wire.UnknownTopicOrPartition && c.coordinator.Passing(code, err) {
 		return
 	}
 	if code != wire.None {

@@ -18,16 +18,16 @@ func (c *Consumer) fetchCommitted(parts []link.TopicPartition, done func(map[lin
 	for _, group := range byTopic(parts, partitionTopic) {
 		req.Topics = append(req.Topics, kmsg.OffsetFetchRequestTopic{Topic: group[0].Topic, Partitions: numbers(group)})
 	}
-	link.Request(c.coordinator.link, req, c.Link.RequestTimeout, func(resp *kmsg.OffsetFetchResponse, err error) {
+	link.Request(c.coordinator.Link, req, c.Link.RequestTimeout, func(resp *kmsg.OffsetFetchResponse, err error) {
 		var offsets map[link.TopicPartition]Position
 		code := wire.None
 		if err == nil {
 			offsets, code = readCommitted(resp)
 		}
-		if c.passing(code, err) {
+		if c.coordinator.Passing(code, err) {
 			done(nil, nil)
 		} else {
-			done(offsets, either(code, err))
+			done(offsets, link.Either(code, err))
 		}
 	})
 }
@@ -56,7 +56,7 @@ func readCommitted(resp *kmsg.OffsetFetchResponse) (map[link.TopicPartition]Posi
 
 // loadCommitted starts new cursors at the group's offsets.
 func (c *Consumer) loadCommitted(questions []question) {
-	if len(c.commits.queue) > 0 || !c.coordinatorReady() {
+	if len(c.commits.queue) > 0 || !c.coordinator.Ready() {
 		return
 	}
 	parts := make([]link.TopicPartition, len(questions))
@@ -73,6 +73,8 @@ func (c *Consumer) loadCommitted(questions []question) {
 				c.report(q.cursor, fmt.Errorf("reading the offset of group %q: %w", c.GroupID, err))
 			case found:
 				c.moveTo(q.cursor, at.Offset, at.LeaderEpoch)
+			case offsets != nil && q.cursor.hasOrigin:
+				c.moveTo(q.cursor, q.cursor.origin, link.NoEpoch)
 			case offsets != nil:
 				c.reset(q.cursor, nil)
 			}
@@ -101,12 +103,12 @@ func (c *Consumer) Committed(parts []link.TopicPartition, done func(map[link.Top
 			finish(offsets, failure)
 			return true
 		}
-		if !asking && c.coordinatorReady() {
+		if !asking && c.coordinator.Ready() {
 			asking = true
 			c.fetchCommitted(parts, func(found map[link.TopicPartition]Position, err error) {
 				asking, offsets, failure = false, found, err
 			})
 		}
 		return false
-	}, func(err error) { finish(nil, link.Because(err, c.coordinator.err)) })
+	}, func(err error) { finish(nil, link.Because(err, c.coordinator.Err)) })
 }

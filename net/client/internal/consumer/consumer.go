@@ -71,7 +71,7 @@ type Consumer struct {
 	ready    func() // set while the application waits for something to poll
 	polledAt env.Instant
 
-	coordinator coordinator
+	coordinator *link.Coordinator
 	member      member
 	commits     commits
 }
@@ -81,6 +81,9 @@ func New(opts Options) *Consumer {
 	c := &Consumer{Options: opts, byName: map[link.TopicPartition]*cursor{}, needed: map[*link.Topic]int{}}
 	c.member.generation = noGeneration
 	c.cluster = link.New(opts.Link, (*owner)(c))
+	c.coordinator = c.cluster.NewCoordinator(link.GroupCoordinator, opts.GroupID, func(err error) {
+		c.reportForGroup("finding the coordinator", err)
+	})
 	return c
 }
 

@@ -23,6 +23,9 @@ type cursor struct {
 	offset int64
 	epoch  int32
 	epochs []epochStart
+	// origin is the first offset that the cursor had, if hasOrigin.
+	origin    int64
+	hasOrigin bool
 	// fetchOffset runs ahead of offset by what has been fetched but not polled.
 	fetchOffset int64
 	// checkedEpoch is the leader epoch in which offset is known to be in the log.
@@ -94,6 +97,9 @@ func (c *Consumer) rewind(cur *cursor) {
 func (c *Consumer) moveTo(cur *cursor, offset int64, epoch int32) {
 	cur.offset, cur.epoch, cur.epochs, cur.checked = offset, epoch, cur.epochs[:0], false
 	cur.failures, cur.retryAt, cur.err = 0, 0, nil
+	if offset >= 0 && !cur.hasOrigin {
+		cur.origin, cur.hasOrigin = offset, true
+	}
 	c.rewind(cur)
 }
 
@@ -243,6 +249,7 @@ func (c *Consumer) followTopicID(cur *cursor) {
 	recreated := cur.topicID != [16]byte{} && cur.offset >= 0
 	cur.topicID = cur.topic.ID
 	if recreated {
+		cur.hasOrigin = false
 		c.moveTo(cur, fromCommit, link.NoEpoch)
 		c.reset(cur, fmt.Errorf("topic %q was deleted and created again", cur.Topic))
 	}

@@ -47,7 +47,7 @@ func (c *Consumer) rebalanceWait() time.Duration { return c.MaxPollInterval + c.
 func (c *Consumer) stepJoin() {
 	m := &c.member
 	// Commits of the old generation go first, or the next owner would miss them.
-	if m.join.asking || len(c.commits.queue) > 0 || !c.coordinatorReady() || !c.cluster.Refreshed(m.ticket) {
+	if m.join.asking || len(c.commits.queue) > 0 || !c.coordinator.Ready() || !c.cluster.Refreshed(m.ticket) {
 		return
 	}
 	req := kmsg.NewPtrJoinGroupRequest()
@@ -59,7 +59,7 @@ func (c *Consumer) stepJoin() {
 		req.Protocols = append(req.Protocols, kmsg.JoinGroupRequestProtocol{Name: a.Name(), Metadata: wish.AppendTo(nil)})
 	}
 	m.join.asking, m.rejoin = true, ""
-	link.Request(c.coordinator.link, req, c.rebalanceWait(), c.joined)
+	link.Request(c.coordinator.Link, req, c.rebalanceWait(), c.joined)
 }
 
 func (c *Consumer) joined(resp *kmsg.JoinGroupResponse, err error) {
@@ -88,7 +88,7 @@ func (c *Consumer) joined(resp *kmsg.JoinGroupResponse, err error) {
 func (c *Consumer) roundFailed(doing string, code wire.Code, err error) bool {
 	m := &c.member
 	switch {
-	case c.passing(code, err), code == wire.RebalanceInProgress, code == wire.IllegalGeneration:
+	case c.coordinator.Passing(code, err), code == wire.RebalanceInProgress, code == wire.IllegalGeneration:
 	case code == wire.None && err == nil:
 		return false
 	case code == wire.UnknownMemberID:
@@ -98,7 +98,7 @@ func (c *Consumer) roundFailed(doing string, code wire.Code, err error) bool {
 	case code == wire.InvalidSessionTimeout:
 		c.groupProblem(doing, fmt.Errorf("session.timeout.ms is %d: %w", c.SessionTimeout.Milliseconds(), code.Err()))
 	default:
-		c.groupProblem(doing, either(code, err))
+		c.groupProblem(doing, link.Either(code, err))
 	}
 	m.generation = noGeneration
 	c.beginJoin(m.join.reason)
@@ -134,7 +134,7 @@ func (c *Consumer) lead(resp *kmsg.JoinGroupResponse) {
 
 func (c *Consumer) stepSync() {
 	m := &c.member
-	if m.join.asking || !c.coordinatorReady() || !c.cluster.Refreshed(m.join.ticket) {
+	if m.join.asking || !c.coordinator.Ready() || !c.cluster.Refreshed(m.join.ticket) {
 		return
 	}
 	req := kmsg.NewPtrSyncGroupRequest()
@@ -143,11 +143,11 @@ func (c *Consumer) stepSync() {
 	var err error
 	if req.GroupAssignment, err = c.plan(); err != nil {
 		c.roundFailed("assigning partitions", wire.None, err)
-		c.cluster.WakeAt(c.coordinator.retryAt)
+		c.cluster.WakeAt(c.coordinator.RetryAt)
 		return
 	}
 	m.join.asking = true
-	link.Request(c.coordinator.link, req, c.rebalanceWait(), c.synced)
+	link.Request(c.coordinator.Link, req, c.rebalanceWait(), c.synced)
 }
 
 // plan returns every member's assignment if this one leads.

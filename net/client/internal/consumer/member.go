@@ -64,7 +64,7 @@ func (c *Consumer) stepMember() {
 	c.followMetadata()
 	if m.active() && c.ready == nil && m.phase != leaving && c.cluster.Due(c.polledAt.Add(c.MaxPollInterval)) {
 		c.Link.Logger.Warn("leaving the group: the time between polls passed max.poll.interval.ms", "group", c.GroupID)
-		if c.coordinatorReady() {
+		if c.coordinator.Ready() {
 			c.leave("max.poll.interval.ms passed", func() {})
 		}
 		c.lose(fmt.Errorf("there was no poll for max.poll.interval.ms (%v)", c.MaxPollInterval), true)
@@ -74,7 +74,7 @@ func (c *Consumer) stepMember() {
 		c.stepJoin()
 	case m.phase == syncing:
 		c.stepSync()
-	case m.active() && !m.heartbeating && c.cluster.Due(m.heartbeatAt) && c.coordinatorReady():
+	case m.active() && !m.heartbeating && c.cluster.Due(m.heartbeatAt) && c.coordinator.Ready():
 		c.heartbeat()
 	}
 }
@@ -84,15 +84,15 @@ func (c *Consumer) heartbeat() {
 	req := kmsg.NewPtrHeartbeatRequest()
 	req.Group, req.Generation, req.MemberID, req.InstanceID = c.GroupID, m.generation, m.id, c.instanceID()
 	m.heartbeating, m.heartbeatAt = true, c.cluster.Now().Add(c.HeartbeatInterval)
-	link.Request(c.coordinator.link, req, c.groupTimeout(), func(resp *kmsg.HeartbeatResponse, err error) {
+	link.Request(c.coordinator.Link, req, c.groupTimeout(), func(resp *kmsg.HeartbeatResponse, err error) {
 		m.heartbeating = false
 		code := wire.None
 		if err == nil {
 			code = wire.Code(resp.ErrorCode)
 		}
-		if c.passing(code, err) {
+		if c.coordinator.Passing(code, err) {
 			m.heartbeatAt = c.cluster.Now()
-		} else if err := either(code, err); err != nil && !c.noteStanding(req.Generation, code) {
+		} else if err := link.Either(code, err); err != nil && !c.noteStanding(req.Generation, code) {
 			c.groupProblem("sending a heartbeat", err)
 		}
 	})
@@ -156,7 +156,7 @@ func (c *Consumer) leave(reason string, done func()) {
 	req.Group, req.MemberID = c.GroupID, m.id
 	req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: m.id, Reason: &reason}}
 	// If it fails, the session's end has the same effect.
-	link.Request(c.coordinator.link, req, c.groupTimeout(), func(*kmsg.LeaveGroupResponse, error) { done() })
+	link.Request(c.coordinator.Link, req, c.groupTimeout(), func(*kmsg.LeaveGroupResponse, error) { done() })
 }
 
 func (c *Consumer) handOverDue() bool {

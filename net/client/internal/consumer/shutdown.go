@@ -38,7 +38,7 @@ func (c *Consumer) Shutdown(done func(error)) {
 	c.setAssignment(nil)
 	if m.join.asking {
 		// The goodbye would otherwise wait behind the parked request.
-		c.coordinator.link.Drop()
+		c.coordinator.Link.Drop()
 	}
 	c.cluster.Start(min(c.APITimeout, c.Link.RequestTimeout), c.farewell(func() {
 		c.cluster.Notify(func() {
@@ -47,7 +47,7 @@ func (c *Consumer) Shutdown(done func(error)) {
 		})
 	}), func(err error) {
 		if failure == nil && len(c.commits.queue) > 0 {
-			failure = fmt.Errorf("committing offsets: %w", link.Because(err, c.coordinator.err))
+			failure = fmt.Errorf("committing offsets: %w", link.Because(err, c.coordinator.Err))
 		}
 		err = failure
 		c.cluster.Notify(func() {
@@ -60,17 +60,17 @@ func (c *Consumer) Shutdown(done func(error)) {
 // farewell returns the task that waits for the commits and then leaves.
 func (c *Consumer) farewell(done func()) func() bool {
 	asked, left := false, c.member.id == "" || c.InstanceID != ""
-	failuresBefore := c.coordinator.failures
+	failuresBefore := c.coordinator.Failures
 	return func() bool {
 		if len(c.commits.queue) > 0 {
 			return false
 		}
-		if !left && !asked && c.coordinatorReady() {
+		if !left && !asked && c.coordinator.Ready() {
 			asked = true
 			c.leave("the consumer is closing", func() { left = true })
 		}
-		unreachable := !asked && (c.cluster.MetadataErr() != nil || c.coordinator.failures > failuresBefore+2 ||
-			c.coordinator.link != nil && c.coordinator.link.Failures() > 0)
+		unreachable := !asked && (c.cluster.MetadataErr() != nil || c.coordinator.Failures > failuresBefore+2 ||
+			c.coordinator.Link != nil && c.coordinator.Link.Failures() > 0)
 		if !left && !unreachable {
 			return false
 		}

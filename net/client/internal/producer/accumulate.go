@@ -35,6 +35,7 @@ type partition struct {
 	// open is the last of queue for as long as it takes records.
 	open     *batch
 	isActive bool
+	enrolled bool // in the open transaction, under the first protocol
 
 	// All the batches in flight are on one lane: a second connection could
 	// overtake the first.
@@ -128,6 +129,11 @@ func (p *Producer) appendToNewBatch(t *topic, part *partition, sticky bool, time
 	c := p.cluster
 	if c.Closed() {
 		return link.ErrClosed
+	}
+	if s := p.session; s != nil {
+		if err := s.obstacle(s.latest); err != nil {
+			return err
+		}
 	}
 	size, err := p.batchSizeFor(m)
 	if err != nil {

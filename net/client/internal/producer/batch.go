@@ -149,5 +149,5 @@ func (b *batch) finish(stamp record.Producer) {
 		// A connection may still be reading the bytes of an earlier attempt.
 		b.bytes = slices.Clone(b.bytes)
 	}
-	b.bytes.SetProducer(stamp.ID, stamp.Epoch, stamp.Sequence, false)
+	b.bytes.SetProducer(stamp.ID, stamp.Epoch, stamp.Sequence, stamp.Transactional)
 }

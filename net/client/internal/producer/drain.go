@@ -31,7 +31,7 @@ func (p *Producer) drain() {
 	kept := p.active[:0]
 	for _, part := range p.active {
 		p.expire(part)
-		if part.broken && part.inFlight == 0 {
+		if part.broken && part.inFlight == 0 && p.session == nil {
 			p.mend(part)
 			p.deliver(part)
 		}

@@ -66,7 +66,7 @@ func (part *partition) noteAccepted(b *batch, now env.Instant) {
 // noteOutOfSequence tells a real gap from the echo of an earlier batch's failure,
 // which that batch's retry will mend.
 func (part *partition) noteOutOfSequence(b *batch, code wire.Code) {
-	if oldest := slices.IndexFunc(part.queue, func(q *batch) bool { return q.state != settled }); part.queue[oldest] != b {
+	if !part.isOldest(b) {
 		return
 	}
 	part.broken, part.rejected = true, true
@@ -75,9 +75,23 @@ func (part *partition) noteOutOfSequence(b *batch, code wire.Code) {
 	}
 }
 
+func (part *partition) isOldest(b *batch) bool {
+	return part.queue[slices.IndexFunc(part.queue, func(q *batch) bool { return q.state != settled })] == b
+}
+
 // inSequence reports whether b, the oldest batch that is not in flight, may be
 // sent now.
 func (p *Producer) inSequence(part *partition, b *batch) bool {
+	if s := p.session; s != nil {
+		if !s.lets(part) {
+			return false
+		}
+		if part.next.ID != s.id || part.next.Epoch != s.epoch || !part.hasID {
+			// A broker that knows the id takes only sequence 0 in a new epoch.
+			part.confirmed = part.confirmed && part.next.ID == s.id
+			part.hasID, part.next, part.broken = true, s.stamp(), false
+		}
+	}
 	if part.inFlight > 0 {
 		return !part.broken && part.confirmed && p.cluster.Now().Sub(part.confirmedAt) < confirmationLife
 	}

@@ -16,7 +16,8 @@ func unwritten(code wire.Code) bool {
 	case wire.NotEnoughReplicas, wire.MessageTooLarge, wire.RecordListTooLarge, wire.CorruptMessage,
 		wire.InvalidRecord, wire.InvalidTimestamp, wire.InvalidTopic, wire.InvalidRequiredAcks,
 		wire.UnsupportedCompressionType, wire.UnsupportedForMessageFormat,
-		wire.TopicAuthorizationFailed, wire.ClusterAuthorizationFailed:
+		wire.TopicAuthorizationFailed, wire.ClusterAuthorizationFailed, wire.TransactionalIDAuthorizationFailed,
+		wire.ConcurrentTransactions, wire.InvalidTxnState, wire.InvalidProducerIDMapping, wire.TransactionAbortable:
 		return true
 	}
 	return outOfSequence(code)
@@ -32,10 +33,13 @@ func (p *Producer) refused(b *batch, code wire.Code, message *string) {
 	switch {
 	case b.stamped && code == wire.DuplicateSequenceNumber:
 		p.succeed(b, -1, -1)
+	case p.session != nil && outOfSequence(code) && b.part.isOldest(b):
+		// Only the coordinator gives out a transactional producer's epochs.
+		p.fail(b, err)
 	case b.stamped && outOfSequence(code):
 		b.part.noteOutOfSequence(b, code)
 		p.retry(b, err)
-	case code.Retriable():
+	case code.Retriable(), code == wire.ConcurrentTransactions:
 		p.retry(b, err)
 	default:
 		p.fail(b, err)
@@ -73,12 +77,16 @@ func (p *Producer) fail(b *batch, cause error) {
 		part.open = nil
 	}
 	b.baseOffset, b.appendTimeMs = -1, -1
-	b.err = &DeliveryError{
+	failure := &DeliveryError{
 		Cause:        fmt.Errorf("%s-%d: %w", part.topic.meta.Name, part.index, cause),
 		MaybeWritten: b.maybeWritten || b.state == inFlight,
 	}
+	b.err = failure
 	p.stats.Failed += int64(len(b.senders))
 	part.broken = part.broken || b.stamped
+	if p.session != nil {
+		p.session.noteFailed(b, failure.Cause)
+	}
 	p.settle(b)
 }
 
@@ -113,6 +121,9 @@ func (p *Producer) obstacle(part *partition) error {
 		return meta.Code.Err()
 	case leader == nil:
 		return wire.LeaderNotAvailable.Err()
+	}
+	if p.session != nil {
+		return p.session.coordinator.Err
 	}
 	return p.identity.err
 }

@@ -35,6 +35,12 @@ type Options struct {
 	Codec                       record.Codec
 	Partitioner                 Partitioner
 	Interceptors                []Interceptor
+	// MaxBlock bounds the wait of each call on a transaction.
+	TransactionalID              string
+	TransactionTimeout, MaxBlock time.Duration
+	// FirstProtocol keeps to the first protocol of transactions, whatever the
+	// cluster offers.
+	FirstProtocol bool
 	// Started is the time of the call to New, from which Result.At counts.
 	Started time.Time
 }
@@ -53,7 +59,8 @@ type Stats struct {
 	WireBytes int64
 	// BufferedBytes is the part of buffer.memory now in use.
 	BufferedBytes int64
-	// EpochBumps counts the times that a partition began its sequence anew.
+	// EpochBumps counts the times that a partition, or with transactions the
+	// producer, began its sequence anew after a failure.
 	EpochBumps int64
 	// Blocked is the total time that senders waited for metadata or room.
 	Blocked time.Duration
@@ -74,6 +81,7 @@ type Producer struct {
 	lanes     []*lane      // by link.Broker.Index
 	gathering []*lane      // those with a request being put together
 	identity  identity
+	session   *session // nil without a transactional id
 
 	batches, largeBatches, requests sync.Pool
 	toCompress                      []*batch
@@ -104,6 +112,9 @@ func New(opts Options) *Producer {
 	p := &Producer{Options: opts, started: e.Now(), topics: map[string]*topic{}}
 	p.random.Seed(e.Random(), e.Random())
 	p.cluster = link.New(opts.Link, (*owner)(p))
+	if opts.TransactionalID != "" {
+		p.session = newSession(p)
+	}
 	p.written = e.NewTimer(func() {
 		p.cluster.Enter()
 		p.cluster.Leave()
@@ -117,7 +128,13 @@ type owner Producer
 func (o *owner) Step() {
 	p := (*Producer)(o)
 	p.reapWritten()
-	p.drain()
+	if p.session == nil {
+		p.drain()
+	} else {
+		p.session.discard()
+		p.drain()
+		p.session.step()
+	}
 	p.startCompressors()
 	if len(p.waiting) > 0 && (p.canGoOn || p.cluster.Answered() > p.waitedFor) {
 		p.wakeSenders()
@@ -184,6 +201,9 @@ func (p *Producer) Close() {
 	p.cluster.Lock()
 	defer p.cluster.Unlock()
 	p.cluster.Tick()
+	if p.session != nil {
+		p.session.die(link.ErrClosed)
+	}
 	p.cluster.Close()
 	p.written.Stop()
 	for _, part := range p.active {

@@ -93,10 +93,16 @@ func (p *Producer) send(l *lane) {
 func (r *request) encode(call link.Call) {
 	p := r.producer
 	version, _ := r.lane.link.Version(kmsg.Produce) // nextBatch has checked it
+	idBytes := -1
+	if s := p.session; s != nil {
+		version, idBytes = min(version, s.newest(firstProtocolProduce)), len(p.TransactionalID)
+		s.latest.announced = true
+	}
 	r.response.Version = version
 	e := encoder{flexible: version >= firstFlexibleVersion}
 	e.out = r.lane.link.Begin(r.framing[:0], kmsg.Produce, version, e.flexible, p.Link.RequestTimeout, call)
-	e.stringLength(-1) // no transactional id
+	e.stringLength(idBytes)
+	e.out = append(e.out, p.TransactionalID...)
 	e.out = binary.BigEndian.AppendUint16(e.out, uint16(p.Acks))
 	e.int32(link.Millis(p.Link.RequestTimeout))
 
