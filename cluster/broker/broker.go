@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"path/filepath"
 	"sync"
 
 	"github.com/kbench/kbench/cluster"
+	"github.com/kbench/kbench/cluster/broker/internal/monitor"
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/vfs"
 	"github.com/kbench/kbench/internal/config"
@@ -32,6 +34,12 @@ type Config struct {
 	Properties map[string]string
 	// Logger gets warnings and events. Nil discards them.
 	Logger *slog.Logger
+	// MetricsListen, if set, is the HOST:PORT on which /metrics, /healthz and
+	// /readyz are served, from before the logs are opened until Close returns.
+	// The port may be 0. There is no TLS or authentication on it.
+	MetricsListen string
+	// DebugHandler, if set, serves the paths under /debug/ at that address.
+	DebugHandler http.Handler
 }
 
 // A Broker is a running node.
@@ -41,6 +49,7 @@ type Broker struct {
 	cache     engine.Cache
 	node      *cluster.Node
 	listeners []listener
+	monitor   *monitor.Monitor // nil without MetricsListen
 
 	failOnce sync.Once
 	failed   chan struct{}
@@ -71,6 +80,9 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{failed: make(chan struct{})}
+	if err := b.openMonitor(c, logger); err != nil {
+		return nil, err
+	}
 	ready := make(chan struct{})
 	if err := b.open(cfg, logger, func() { close(ready) }); err != nil {
 		return nil, errors.Join(err, b.Close())
@@ -80,6 +92,7 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 	select {
 	case <-ready:
 		b.serve(func(name string) bool { return name != cfg.ControllerListener })
+		b.enter(monitor.Serving)
 		return b, nil
 	case <-b.failed:
 		return nil, b.Close()
@@ -96,16 +109,23 @@ func (b *Broker) open(cfg *config.Server, logger *slog.Logger, onReady func()) (
 	if b.cache, err = engine.NewCache(cacheBytes); err != nil {
 		return err
 	}
-	b.node, err = cluster.Open(cluster.Options{
+	options := cluster.Options{
 		Env: nodeEnv, ControllerEnv: controllerEnv, FS: vfs.OS(), Config: cfg, Logger: logger, Cache: b.cache, MaxOpenFiles: maxOpenFiles(),
 		OnReady: onReady, OnFatal: b.fail,
-	})
+	}
+	if b.monitor != nil {
+		options.Meter, options.FS = b.monitor, b.monitor.TimeSyncs(options.FS)
+	}
+	if b.node, err = cluster.Open(options); err == nil && b.monitor != nil {
+		b.monitor.Watch(b.node)
+	}
 	return err
 }
 
 func (b *Broker) fail(err error) {
 	b.failOnce.Do(func() {
 		b.failure = err
+		b.enter(monitor.Failed)
 		close(b.failed)
 	})
 }
@@ -120,12 +140,18 @@ func (b *Broker) Failed() <-chan struct{} { return b.failed }
 // it. Further calls return the same result.
 func (b *Broker) Close() error {
 	b.closeOnce.Do(func() {
+		b.enter(monitor.Stopping)
 		if b.node != nil {
 			stopped := make(chan error, 1)
 			b.node.Shutdown(func(err error) { stopped <- err })
 			b.closeErr = <-stopped
 		}
-		b.env.Close()
+		if b.monitor != nil {
+			b.closeErr = errors.Join(b.closeErr, b.monitor.Close())
+		}
+		if b.env != nil {
+			b.env.Close()
+		}
 		for _, l := range b.listeners {
 			if err := l.socket.Close(); !errors.Is(err, net.ErrClosed) {
 				b.closeErr = errors.Join(b.closeErr, err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -25,6 +24,7 @@ type serveFlags struct {
 	overrides       []string
 	brokers         int
 	untilEOF        bool
+	monitorFlags
 }
 
 func serveCommand() *cobra.Command {
@@ -43,12 +43,20 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` for the data (default ./kbench-data)")
 	flags.StringArrayVar(&f.overrides, "override", nil, "a `key=value` that beats the file's; may be repeated")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a local cluster of this many broker processes, on consecutive ports")
+	f.monitorFlags.register(cmd)
 	flags.BoolVar(&f.untilEOF, local.UntilEOFFlag, false, "stop when standard input ends")
 	flags.Lookup(local.UntilEOFFlag).Hidden = true
 	return cmd
 }
 
 func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
+	logger, err := f.logger(cmd.ErrOrStderr())
+	if err != nil {
+		return cli.Usage(err)
+	}
+	if err := f.checkMetrics(f.brokers); err != nil {
+		return cli.Usage(err)
+	}
 	props, err := f.properties(args)
 	if err != nil {
 		return cli.Usage(err)
@@ -69,11 +77,10 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return cli.Usage(err)
 		}
-		return plan.Run(ctx, cmd.ErrOrStderr(), ready)
+		return plan.Run(ctx, local.Options{Log: cmd.ErrOrStderr(), Logger: f.jsonOnly(logger), NodeArgs: f.nodeArgs, OnReady: ready})
 	}
 
-	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	b, err := broker.Start(ctx, broker.Config{Properties: props, Logger: logger})
+	b, err := broker.Start(ctx, broker.Config{Properties: props, Logger: logger, MetricsListen: f.metricsListen, DebugHandler: f.debugHandler()})
 	switch {
 	case errors.Is(err, broker.ErrConfig):
 		return cli.Usage(err)
@@ -82,6 +89,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	}
+	f.reportPort(ctx, logger, b.MetricsAddr())
 	ready(b.Addr())
 	select {
 	case <-ctx.Done():

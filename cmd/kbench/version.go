@@ -3,9 +3,10 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kbench/kbench/internal/build"
 )
 
 func versionCommand() *cobra.Command {
@@ -14,17 +15,13 @@ func versionCommand() *cobra.Command {
 		Short: "Print the version, and the commit and Go release it was built from",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			version, commit := "(devel)", "unknown"
-			if info, ok := debug.ReadBuildInfo(); ok {
-				version = info.Main.Version
-				for _, setting := range info.Settings {
-					if setting.Key == "vcs.revision" {
-						commit = setting.Value
-					}
-				}
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "kbench %s (commit %s, %s, %s/%s)\n", version, commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "kbench %s\n", versionLine())
 			return err
 		},
 	}
+}
+
+func versionLine() string {
+	built := build.Read()
+	return fmt.Sprintf("%s (commit %s, %s, %s/%s)", built.Version, built.Commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -28,8 +28,9 @@ type BrokerStats struct {
 	ISRShrinks, ISRGrowths                int64
 	OpenTransactions                      []OpenTransaction
 
-	Topics []TopicStats // by name
-	Groups []GroupStats // by id, those that the broker coordinates
+	Folders []FolderStats
+	Topics  []TopicStats // by name
+	Groups  []GroupStats // by id, those that the broker coordinates
 }
 
 // TopicStats describes a broker's share of one topic.
@@ -64,4 +65,10 @@ type CommittedOffset struct {
 	// nothing unless LagKnown is set, which takes an answer from the leader.
 	Lag      int64
 	LagKnown bool
+}
+
+// FolderStats describes one log folder.
+type FolderStats struct {
+	Path   string
+	Failed bool
 }

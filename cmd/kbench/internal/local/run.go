@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -28,19 +30,31 @@ type event struct {
 	err     error
 }
 
+// Options say how a plan is run.
+type Options struct {
+	// Log gets the nodes' log lines, each with its broker's id.
+	Log io.Writer
+	// Logger is set when the nodes log JSON. It then gets the run's own events,
+	// so that every line of Log is an object.
+	Logger *slog.Logger
+	// NodeArgs returns further arguments of serve for a node.
+	NodeArgs func(id int) []string
+	OnReady  func(addresses ...string)
+}
+
 // Run runs the nodes until ctx ends or none is left. A node that ends after the
 // start is only reported, since seeing the others carry on is what a local
 // cluster is for.
-func (p *Plan) Run(ctx context.Context, log io.Writer, ready func(addresses ...string)) (err error) {
+func (p *Plan) Run(ctx context.Context, o Options) (err error) {
 	files, err := p.write()
 	if err != nil {
 		return err
 	}
 	ctx, stopAll := context.WithCancel(ctx)
 	defer stopAll()
-	out, events, running := &lineWriter{to: log}, make(chan event), 0
+	out, events, running := &lineWriter{to: o.Log, json: o.Logger}, make(chan event), 0
 	for i, file := range files {
-		if err = start(ctx, i+1, file, out, events); err != nil {
+		if err = start(ctx, i+1, slices.Concat([]string{file}, o.NodeArgs(i+1)), out, events); err != nil {
 			stopAll()
 			break
 		}
@@ -52,7 +66,7 @@ func (p *Plan) Run(ctx context.Context, log io.Writer, ready func(addresses ...s
 		if !e.ended {
 			addresses[e.id-1] = e.address
 			if starting--; starting == 0 {
-				ready(addresses...)
+				o.OnReady(addresses...)
 			}
 			continue
 		}
@@ -68,19 +82,19 @@ func (p *Plan) Run(ctx context.Context, log io.Writer, ready func(addresses ...s
 		case running == 0:
 			err = errors.New("every broker has ended")
 		default:
-			out.printf("broker %d has ended; to bring it back, run: kbench serve %q", e.id, files[e.id-1])
+			out.note(slog.LevelWarn, e.id, "has ended; to bring it back, run: kbench serve %q %s", files[e.id-1], strings.Join(o.NodeArgs(e.id), " "))
 		}
 	}
 	return err
 }
 
 // start runs one child, which stops when ctx ends.
-func start(ctx context.Context, id int, file string, out *lineWriter, events chan<- event) error {
+func start(ctx context.Context, id int, args []string, out *lineWriter, events chan<- event) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(self, "serve", "--"+UntilEOFFlag, file)
+	cmd := exec.Command(self, append([]string{"serve", "--" + UntilEOFFlag}, args...)...)
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -93,7 +107,7 @@ func start(ctx context.Context, id int, file string, out *lineWriter, events cha
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	out.printf("broker %d is process %d", id, cmd.Process.Pid)
+	out.note(slog.LevelInfo, id, "is process %d", cmd.Process.Pid)
 	context.AfterFunc(ctx, func() { _ = stdin.Close() }) // Wait may have closed it already
 	go func() {
 		lines := bufio.NewReader(output)
@@ -102,7 +116,7 @@ func start(ctx context.Context, id int, file string, out *lineWriter, events cha
 			if address, ok := strings.CutPrefix(line, ReadyPrefix); ok {
 				events <- event{id: id, address: address}
 			} else {
-				out.printf("broker %d: %s", id, line)
+				out.relay(id, line)
 			}
 		}
 		events <- event{id: id, ended: true, err: cmd.Wait()}
@@ -112,12 +126,33 @@ func start(ctx context.Context, id int, file string, out *lineWriter, events cha
 
 // A lineWriter keeps the children's lines apart.
 type lineWriter struct {
-	mu sync.Mutex
-	to io.Writer
+	mu   sync.Mutex
+	to   io.Writer
+	json *slog.Logger
 }
 
-func (w *lineWriter) printf(format string, args ...any) {
+// note says something about a broker.
+func (w *lineWriter) note(level slog.Level, id int, format string, args ...any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	fmt.Fprintf(w.to, format+"\n", args...)
+	text := strings.TrimSpace(fmt.Sprintf("broker %d %s", id, fmt.Sprintf(format, args...)))
+	if w.json != nil {
+		w.json.Log(context.Background(), level, text, "node", id)
+		return
+	}
+	fmt.Fprintln(w.to, text)
+}
+
+// relay passes on what a broker said.
+func (w *lineWriter) relay(id int, line string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch fields, isObject := strings.CutPrefix(line, `{"`); {
+	case w.json == nil:
+		fmt.Fprintf(w.to, "broker %d: %s\n", id, line)
+	case isObject:
+		fmt.Fprintf(w.to, "{\"node\":%d,\"%s\n", id, fields)
+	default: // its last words, or a panic
+		w.json.Error(line, "node", id)
+	}
 }

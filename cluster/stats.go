@@ -1,0 +1,73 @@
+package cluster
+
+import (
+	"errors"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/cluster/internal/quorum"
+	"github.com/kbench/kbench/internal/observe"
+)
+
+// Standing says why the node should get no clients just now, or returns nil.
+func (n *Node) Standing() error {
+	switch {
+	case n.stopped.Load():
+		return errors.New("shutting down")
+	case n.server.Member != nil:
+		return n.server.Member.Standing()
+	}
+	if status := n.quorum.Status(); !status.Active && status.LeaderAddress == "" {
+		return errors.New("no active controller is known")
+	}
+	return nil
+}
+
+// Stats reads the node and calls done once, with no lock held. That waits, for
+// a bounded time, for other brokers to say where the partitions end that this
+// one's groups consume.
+func (n *Node) Stats(done func(*observe.Stats)) {
+	stats := new(observe.Stats)
+	if n.quorum != nil {
+		status := n.quorum.Status()
+		if stats.MetadataIndex = uint64(status.Image.Index); status.Active {
+			stats.Cluster = clusterStats(status)
+		}
+	}
+	if n.server.Member == nil {
+		done(stats)
+		return
+	}
+	view := n.server.Replicas.View()
+	stats.MetadataIndex, stats.Broker = uint64(view.Image.Index), n.server.Replicas.Stats()
+	stats.Broker.Groups = n.server.Groups.Stats()
+	n.findLag(view, stats.Broker.Groups, func() { done(stats) })
+}
+
+func clusterStats(status quorum.Status) *observe.ClusterStats {
+	stats := &observe.ClusterStats{Epoch: status.Term, Topics: len(status.Image.Topics)}
+	for _, b := range status.Image.Brokers {
+		if b.Fenced {
+			stats.FencedBrokers++
+		} else {
+			stats.ActiveBrokers++
+		}
+	}
+	for _, t := range status.Image.Topics {
+		for _, p := range t.Partitions {
+			countPartition(stats, p)
+		}
+	}
+	return stats
+}
+
+func countPartition(stats *observe.ClusterStats, p *meta.Partition) {
+	if stats.Partitions++; p.Reassigning() {
+		stats.ReassigningPartitions++
+	}
+	switch {
+	case !p.HasLeader:
+		stats.OfflinePartitions++
+	case p.Leader != p.Replicas[0]:
+		stats.PartitionsWithoutPreferredLeader++
+	}
+}
