@@ -1,16 +1,13 @@
 package api
 
 import (
-	"fmt"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/auth"
 	"github.com/kbench/kbench/cluster/internal/meta"
-	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
 )
 
 // What a connection may do. Every question is put to the latest image, so a
@@ -81,24 +78,68 @@ func (c *conn) operations(kind kmsg.ACLResourceType, name string) int32 {
 	return int32(c.authorizer().Allowed(c.who(), kind, name))
 }
 
-// isPeer reports whether the client is another node of this cluster.
+// clusterOperations is empty for a client that may not describe the cluster.
+func (c *conn) clusterOperations() int32 {
+	if !c.mayOnCluster(kmsg.ACLOperationDescribe) {
+		return 0
+	}
+	return c.operations(clusterResource, auth.ClusterName)
+}
+
+// hides reports whether the client may not learn that a topic exists.
+func (c *conn) hides(topic string) bool {
+	return !c.may(kmsg.ACLOperationDescribe, topicResource, topic)
+}
+
+// visibleTopic returns the topic with an id, or nil if the client is to believe
+// that there is none.
+func (c *conn) visibleTopic(image *meta.Image, id meta.UUID) *meta.Topic {
+	if t := image.TopicByID(id); t != nil && c.allows(kmsg.ACLOperationDescribe, topicResource, t.Name) {
+		return t
+	}
+	return nil
+}
+
+// unknownIDCode returns the error for every id that has no visibleTopic. It may
+// read all ACLs, so a request asks once.
+func (c *conn) unknownIDCode() wire.Code {
+	if c.server.Config.Access.Enforced && !c.authorizer().AllowsAny(c.who(), kmsg.ACLOperationDescribe, topicResource) {
+		return wire.TopicAuthorizationFailed
+	}
+	return wire.UnknownTopicID
+}
+
+// isPeer reports whether the client is another node of this cluster, and logs
+// a refusal.
 func (c *conn) isPeer() bool {
-	cfg := c.server.Config
-	var remedy string
-	switch {
-	case c.listener != cfg.InterBrokerListener && c.listener != cfg.ControllerListener:
+	if c.passesForPeer() {
+		return true
+	}
+	remedy := "if it is a node, add its principal to super.users; for one that is only a broker, an ACL for ClusterAction on the cluster will do"
+	if !c.onNodeListener() {
 		remedy = "nodes use the listener that inter.broker.listener.name names"
-	case c.isTrusted():
-		return true
-	case !cfg.Access.Enforced:
+	} else if !c.server.Config.Access.Enforced {
 		remedy = "if it is a node, add its principal to super.users, or give all nodes the same one"
-	case c.hasClusterAction():
-		return true
-	default:
-		remedy = "if it is a node, add its principal to super.users; for one that is only a broker, an ACL for ClusterAction on the cluster will do"
 	}
 	c.logRefusal("refused a request that only nodes may send", "listener", c.listener, "remedy", remedy)
 	return false
+}
+
+func (c *conn) passesForPeer() bool {
+	return c.onNodeListener() && (c.isTrusted() || c.server.Config.Access.Enforced && c.hasClusterAction())
+}
+
+func (c *conn) onNodeListener() bool {
+	return c.listener == c.server.Config.InterBrokerListener || c.listener == c.server.Config.ControllerListener
+}
+
+// allowsOffsets reports whether the client may look up offsets in a topic. Only
+// a node may give a replica id, which shows offsets that are not committed.
+func (c *conn) allowsOffsets(replicaID int32, topic string) bool {
+	if replicaID >= 0 {
+		return c.isPeer()
+	}
+	return c.passesForPeer() || c.allows(kmsg.ACLOperationDescribe, topicResource, topic)
 }
 
 // isTrusted reports whether the client passes for a node by this node's
@@ -123,46 +164,4 @@ func (c *conn) hasClusterAction() bool {
 	status := c.server.LocalController.Quorum.Status()
 	authorizer := auth.Authorizer{Settings: &c.server.Config.Access, ACLs: status.Image.ACLs}
 	return status.Active && authorizer.Allows(c.who(), kmsg.ACLOperationClusterAction, clusterResource, auth.ClusterName)
-}
-
-// A refusalLog keeps a client that retries from filling the log.
-type refusalLog struct {
-	mu              sync.Mutex
-	periodEnd       env.Instant
-	logged, skipped int
-}
-
-const (
-	refusalPeriod     = 10 * time.Second
-	refusalsPerPeriod = 20
-)
-
-// admit reports whether to log a refusal, and how many were not since the last.
-func (l *refusalLog) admit(now env.Instant) (skipped int, ok bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if now >= l.periodEnd {
-		l.periodEnd, l.logged = now.Add(refusalPeriod), 0
-	}
-	if l.logged == refusalsPerPeriod {
-		l.skipped++
-		return 0, false
-	}
-	skipped, l.skipped, l.logged = l.skipped, 0, l.logged+1
-	return skipped, true
-}
-
-func (c *conn) logRefusal(message string, details ...string) {
-	skipped, ok := c.server.refusals.admit(c.server.Env.Now())
-	if !ok {
-		return
-	}
-	logger := c.server.Logger.With("principal", c.principal(), "host", c.host())
-	for pair := range slices.Chunk(details, 2) {
-		logger = logger.With(pair[0], pair[1])
-	}
-	if skipped > 0 {
-		message = fmt.Sprintf("%s (after %d refusals that are not logged)", message, skipped)
-	}
-	logger.Warn(message)
 }

@@ -21,6 +21,7 @@ func (s *Server) deleteRecords(c *call, req *kmsg.DeleteRecordsRequest) {
 	for _, t := range req.Topics {
 		results := make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: results})
+		allowed := c.conn.allows(kmsg.ACLOperationDelete, topicResource, t.Topic)
 		for i, asked := range t.Partitions {
 			done := start()
 			answer := func(r replica.Result) {
@@ -31,6 +32,8 @@ func (s *Server) deleteRecords(c *call, req *kmsg.DeleteRecordsRequest) {
 				done()
 			}
 			switch p, code := view.Replica(view.Image.Topic(t.Topic), asked.Partition); {
+			case !allowed:
+				answer(replica.Result{Code: wire.TopicAuthorizationFailed})
 			case code != wire.None:
 				answer(replica.Result{Code: code})
 			case meta.Internal(t.Topic):

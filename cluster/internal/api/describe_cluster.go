@@ -25,7 +25,7 @@ func (s *Server) describeCluster(c *call, req *kmsg.DescribeClusterRequest) {
 	}
 	resp.EndpointType, resp.ClusterID, resp.ControllerID = brokerEndpoints, image.ClusterID, s.controllerID(image)
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = allClusterOperations
+		resp.ClusterAuthorizedOperations = c.conn.clusterOperations()
 	}
 	for _, b := range image.Brokers {
 		if e, ok := b.Endpoint(c.conn.listener); ok && (!b.Fenced || req.IncludeFencedBrokers) {

@@ -27,6 +27,10 @@ func (s *Server) describeConfigs(c *call, req *kmsg.DescribeConfigsRequest) {
 			continue
 		}
 		seen[resource{r.ResourceType, r.ResourceName}] = true
+		if code, why := c.conn.checkConfigAccess(kmsg.ACLOperationDescribeConfigs, r.ResourceType, r.ResourceName); code != wire.None {
+			resp.Resources = append(resp.Resources, kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: int16(code), ErrorMessage: why})
+			continue
+		}
 		entries, code, message := s.configEntries(view, r.ResourceType, r.ResourceName)
 		result := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: int16(code), ErrorMessage: &message}
 		for _, e := range entries {

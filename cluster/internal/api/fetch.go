@@ -30,20 +30,25 @@ type parkedFetch struct {
 	full               bool // every partition is answered, changed or not
 	minBytes, maxBytes int
 	deadline           env.Instant
-	fresh              bool // it has not read anything yet
+	fresh              bool      // it has not read anything yet
+	unknownID          wire.Code // for an id that names nothing that the reader may see, once needed
 }
 
 func (s *Server) fetch(c *call, req *kmsg.FetchRequest) {
+	reader := readerOf(req.ReplicaID, req.IsolationLevel)
+	if req.Version >= fetchReplicaStateFrom {
+		reader = readerOf(req.ReplicaState.ID, req.IsolationLevel)
+	}
+	if reader.Follower != nil && !c.conn.isPeer() {
+		c.respondFetch(refuseFollower(req))
+		return
+	}
 	session, full, code := c.conn.sessionFor(req)
 	if code != wire.None {
 		c.respondFetch(&wire.FetchResponse{Version: req.Version, Code: code})
 		return
 	}
-	f := &parkedFetch{call: c, full: full, fresh: true}
-	f.reader = readerOf(req.ReplicaID, req.IsolationLevel)
-	if req.Version >= fetchReplicaStateFrom {
-		f.reader = readerOf(req.ReplicaState.ID, req.IsolationLevel)
-	}
+	f := &parkedFetch{call: c, reader: reader, full: full, fresh: true}
 	if f.reader.Follower != nil {
 		f.reader.Follower.Epoch = meta.BrokerEpoch(req.ReplicaState.Epoch)
 	}
@@ -78,6 +83,7 @@ func (s *fetchSession) attempt(mustAnswer bool, out *env.Effects) {
 	f := s.parked
 	s.collectMarked()
 	view, now := s.conn.server.Replicas.View(), s.conn.server.Env.Now()
+	s.noticeRevocations(view.Image)
 	parts, bytes := make([]wire.FetchPart, len(s.ready)), 0
 	for i, e := range s.ready {
 		part := &parts[i]
@@ -105,13 +111,11 @@ func (s *fetchSession) attempt(mustAnswer bool, out *env.Effects) {
 }
 
 func (s *fetchSession) read(view *replica.View, e *fetchEntry, now env.Instant, bytesLeft int, first bool, part *wire.FetchPart, out *env.Effects) (atEnd bool) {
-	f, version := s.parked, s.parked.call.header.Version
+	f := s.parked
 	*part = wire.FetchPart{Topic: e.topic, TopicID: e.topicID, Partition: e.index, HighWatermark: -1, LastStable: -1, LogStart: -1}
-	var t *meta.Topic
-	if version < fetchTopicIDFrom {
-		t = view.Image.Topic(e.topic)
-	} else if t = view.Image.TopicByID(e.topicID); t == nil {
-		part.Code, part.Aborted = wire.UnknownTopicID, []wire.AbortedTransaction{}
+	t, code := s.topicOf(view.Image, e)
+	if code != wire.None {
+		part.Code, part.Aborted = code, []wire.AbortedTransaction{}
 		return false
 	}
 	p, code := view.Replica(t, e.index)

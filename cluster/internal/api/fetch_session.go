@@ -34,14 +34,15 @@ type fetchSession struct {
 	byID      bool // it names topics by id
 	lastFetch atomic.Int64
 
-	mu      sync.Mutex
-	closed  bool
-	epoch   int32 // of the next request
-	entries map[partitionKey]*fetchEntry
-	ready   []*fetchEntry
-	parked  *parkedFetch
-	timer   env.Timer
-	timerAt env.Instant // when it fires, or zero
+	mu       sync.Mutex
+	closed   bool
+	epoch    int32 // of the next request
+	entries  map[partitionKey]*fetchEntry
+	ready    []*fetchEntry
+	parked   *parkedFetch
+	aclIndex meta.Index // of the ACLs that let the entries that are not ready be read
+	timer    env.Timer
+	timerAt  env.Instant // when it fires, or zero
 
 	markedMu sync.Mutex // is taken under partitions' locks
 	marked   []*fetchEntry

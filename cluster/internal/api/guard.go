@@ -3,6 +3,7 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbench/kbench/cluster/internal/peer"
 	"github.com/kbench/kbench/net/wire"
 )
 
@@ -20,12 +21,30 @@ func perResource(*call) bool { return true }
 // onCluster is for a request that needs one operation on the cluster.
 func onCluster(op kmsg.ACLOperation) guard {
 	return func(c *call) bool {
-		if c.conn.allowsCluster(op) {
-			return true
+		allowed := c.conn.allowsCluster(op)
+		if !allowed {
+			c.refuse(wire.ClusterAuthorizationFailed, *needs(op, "cluster"))
 		}
-		if req, ok := c.decode(); ok {
-			c.respond(refusal(req, wire.ClusterAuthorizationFailed, "the request needs "+op.String()+" on the cluster"))
-		}
-		return false
+		return allowed
+	}
+}
+
+// peersOnly is for the controllers' own messages, and does not decode a refused one.
+func peersOnly(c *call) bool {
+	switch {
+	case c.conn.isPeer():
+		return true
+	case c.header.Key == peer.RaftKey:
+		c.send(nil)
+	default:
+		// This code has a node pause, try the other controllers, and log the message.
+		c.respond(&peer.Response{Code: wire.NotController, Message: "the controller does not take " + c.conn.principal() + " for a node: add it to super.users there"})
+	}
+	return false
+}
+
+func (c *call) refuse(code wire.Code, message string) {
+	if req, ok := c.decode(); ok {
+		c.respond(refusal(req, code, message))
 	}
 }

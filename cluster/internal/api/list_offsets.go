@@ -28,6 +28,7 @@ func (s *Server) listOffsets(c *call, req *kmsg.ListOffsetsRequest) {
 	for _, t := range req.Topics {
 		results := make([]kmsg.ListOffsetsResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: results})
+		allowed := c.conn.allowsOffsets(req.ReplicaID, t.Topic)
 		for i, asked := range t.Partitions {
 			done := start()
 			answer := func(l replica.Listed) {
@@ -40,6 +41,8 @@ func (s *Server) listOffsets(c *call, req *kmsg.ListOffsetsRequest) {
 				done()
 			}
 			switch p, code := view.Replica(view.Image.Topic(t.Topic), asked.Partition); {
+			case !allowed:
+				answer(replica.NotListed(wire.TopicAuthorizationFailed))
 			case mentions[partitionKey{topic: t.Topic, index: asked.Partition}] > 1:
 				answer(replica.NotListed(wire.InvalidRequest))
 			case asked.Timestamp < replica.MaxTimestamp || asked.Timestamp == replica.MaxTimestamp && req.Version < maxTimestampFrom:

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -13,30 +15,29 @@ import (
 // where Kafka has the client ask again. Every broker names itself as the
 // controller, since each passes admin requests on.
 
-// With no access control, a client may do all that applies to a resource. These
-// are Kafka's bit sets of operations.
-const (
-	allTopicOperations   = 0b0_1101_1111_1000
-	allClusterOperations = 0b1_1111_1010_0000
-)
-
 func (s *Server) metadata(c *call, req *kmsg.MetadataRequest) {
 	var missing []string
+	refused := map[string]wire.Code{}
 	if s.Config.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
 		image := s.Replicas.View().Image
 		for _, t := range req.Topics {
-			if t.Topic != nil && t.TopicID == (meta.UUID{}) && image.Topic(*t.Topic) == nil && meta.CheckTopicName(*t.Topic) == nil {
+			switch {
+			case t.Topic == nil || t.TopicID != meta.UUID{} || image.Topic(*t.Topic) != nil || c.conn.hides(*t.Topic):
+			case !c.conn.allowsCreating(*t.Topic):
+				refused[*t.Topic] = wire.TopicAuthorizationFailed
+			case meta.CheckTopicName(*t.Topic) == nil:
 				missing = append(missing, *t.Topic)
 			}
 		}
 	}
 	if len(missing) == 0 {
-		c.respond(s.describeTopics(c.conn.listener, req, nil))
+		c.respond(s.describeTopics(c.conn, req, refused))
 		return
 	}
 	slices.Sort(missing)
-	s.autoCreate(slices.Compact(missing), func(refused map[string]wire.Code) {
-		c.respond(s.describeTopics(c.conn.listener, req, refused))
+	s.autoCreate(slices.Compact(missing), func(failed map[string]wire.Code) {
+		maps.Copy(refused, failed)
+		c.respond(s.describeTopics(c.conn, req, refused))
 	})
 }
 
@@ -59,7 +60,7 @@ func (s *Server) autoCreate(names []string, done func(refused map[string]wire.Co
 				refused[t.Topic] = wire.LeaderNotAvailable // if it is not there yet, it soon will be
 			default:
 				refused[t.Topic] = code
-				s.Logger.Warn("could not create a topic on first use", "topic", t.Topic, "reason", *t.ErrorMessage)
+				s.warnOfRefusal("could not create a topic on first use", "topic", t.Topic, "reason", *t.ErrorMessage)
 			}
 		}
 		done(refused)
@@ -74,48 +75,57 @@ func orDefault(count int) int32 {
 	return int32(count)
 }
 
-func (s *Server) describeTopics(listener string, req *kmsg.MetadataRequest, refused map[string]wire.Code) kmsg.Response {
+func (s *Server) describeTopics(c *conn, req *kmsg.MetadataRequest, refused map[string]wire.Code) kmsg.Response {
 	image, resp := s.Replicas.View().Image, req.ResponseKind().(*kmsg.MetadataResponse)
 	resp.ClusterID, resp.ControllerID = &image.ClusterID, s.controllerID(image)
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = allClusterOperations
+		resp.AuthorizedOperations = c.clusterOperations()
 	}
 	for _, b := range image.Brokers {
-		if e, ok := b.Endpoint(listener); ok && !b.Fenced {
+		if e, ok := b.Endpoint(c.listener); ok && !b.Fenced {
 			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: b.ID, Host: e.Host, Port: e.Port, Rack: rackOf(b)})
 		}
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for _, t := range image.Topics {
-			resp.Topics = append(resp.Topics, describeTopic(image, t, listener, req))
+			if !c.hides(t.Name) {
+				resp.Topics = append(resp.Topics, c.describeTopic(image, t, req))
+			}
 		}
 		return resp
 	}
 	seen := map[partitionKey]bool{} // a repeated name must not multiply the reply
+	unknownID := sync.OnceValue(c.unknownIDCode)
 	for _, asked := range req.Topics {
 		key, byID := partitionKey{topicID: asked.TopicID}, asked.TopicID != meta.UUID{} || asked.Topic == nil
-		t := image.TopicByID(asked.TopicID)
 		if !byID {
-			key.topic, t = *asked.Topic, image.Topic(*asked.Topic)
+			key.topic = *asked.Topic
 		}
 		if seen[key] {
 			continue
 		}
-		if seen[key] = true; t != nil {
-			resp.Topics = append(resp.Topics, describeTopic(image, t, listener, req))
+		seen[key] = true
+		t, allowed := c.visibleTopic(image, asked.TopicID), byID || c.allows(kmsg.ACLOperationDescribe, topicResource, key.topic)
+		if !byID && allowed {
+			t = image.Topic(key.topic)
+		}
+		if t != nil {
+			resp.Topics = append(resp.Topics, c.describeTopic(image, t, req))
 			continue
 		}
 		unknown := kmsg.NewMetadataResponseTopic()
 		unknown.Topic, unknown.TopicID, unknown.ErrorCode = &key.topic, asked.TopicID, int16(wire.UnknownTopicOrPartition)
 		switch code, tried := refused[key.topic]; {
 		case byID:
-			if unknown.ErrorCode = int16(wire.UnknownTopicID); req.Version >= 12 {
+			if unknown.ErrorCode = int16(unknownID()); req.Version >= 12 {
 				unknown.Topic = nil
 			}
-		case meta.CheckTopicName(key.topic) != nil:
-			unknown.ErrorCode = int16(wire.InvalidTopic)
+		case !allowed:
+			unknown.ErrorCode = topicRefused
 		case tried:
 			unknown.ErrorCode = int16(code)
+		case meta.CheckTopicName(key.topic) != nil:
+			unknown.ErrorCode = int16(wire.InvalidTopic)
 		}
 		resp.Topics = append(resp.Topics, unknown)
 	}
@@ -136,17 +146,17 @@ func rackOf(b *meta.Broker) *string {
 	return &b.Rack
 }
 
-func describeTopic(image *meta.Image, t *meta.Topic, listener string, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
+func (c *conn) describeTopic(image *meta.Image, t *meta.Topic, req *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, meta.Internal(t.Name)
 	if req.IncludeTopicAuthorizedOperations {
-		topic.AuthorizedOperations = allTopicOperations
+		topic.AuthorizedOperations = c.operations(topicResource, t.Name)
 	}
 	reachable := func(id meta.BrokerID) bool {
 		if !image.Active(id) {
 			return false
 		}
-		_, ok := image.Broker(id).Endpoint(listener)
+		_, ok := image.Broker(id).Endpoint(c.listener)
 		return ok
 	}
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))

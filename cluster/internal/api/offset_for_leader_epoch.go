@@ -14,10 +14,13 @@ func (s *Server) offsetForLeaderEpoch(c *call, req *kmsg.OffsetForLeaderEpochReq
 	view, resp := s.Replicas.View(), req.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
 	for _, t := range req.Topics {
 		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
+		allowed := c.conn.allowsOffsets(req.ReplicaID, t.Topic)
 		for _, asked := range t.Partitions {
 			end := wire.EpochEnd{Epoch: -1, End: -1}
 			p, code := view.Replica(view.Image.Topic(t.Topic), asked.Partition)
-			if code == wire.None {
+			if !allowed {
+				code = wire.TopicAuthorizationFailed
+			} else if code == wire.None {
 				code, end = p.EpochEnd(record.LeaderEpoch(max(asked.CurrentLeaderEpoch, -1)), record.LeaderEpoch(asked.LeaderEpoch))
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{

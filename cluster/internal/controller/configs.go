@@ -16,8 +16,9 @@ import (
 // The settings that the controller applies, and that one broker therefore
 // cannot have for itself.
 const (
-	minISRKey          = "min.insync.replicas"
-	uncleanElectionKey = "unclean.leader.election.enable"
+	minISRKey           = "min.insync.replicas"
+	uncleanElectionKey  = "unclean.leader.election.enable"
+	brokerPartitionsKey = "max.broker.partitions"
 )
 
 type configEdit = kmsg.IncrementalAlterConfigsRequestResourceConfig
@@ -90,7 +91,7 @@ func (d *draft) editConfigs(kind kmsg.ConfigResourceType, name string, edits []c
 		}
 	}
 	if scope == config.TopicScope {
-		if refused := d.checkTopicConfigs(values); refused != nil {
+		if refused := d.checkTopicConfigs(name, values); refused != nil {
 			return refused
 		}
 	}
@@ -100,8 +101,12 @@ func (d *draft) editConfigs(kind kmsg.ConfigResourceType, name string, edits []c
 	return nil
 }
 
-// checkTopicConfigs refuses settings that are valid alone and not together.
-func (d *draft) checkTopicConfigs(values map[string]string) *refusal {
+// checkTopicConfigs refuses settings that are valid alone and not together, or
+// not for this topic.
+func (d *draft) checkTopicConfigs(topic string, values map[string]string) *refusal {
+	if meta.Internal(topic) && !slices.Equal(listItems(values["cleanup.policy"]), []string{"compact"}) {
+		return refuse(wire.InvalidConfig, "%s needs cleanup.policy=compact: retention would delete the coordinators' state", topic)
+	}
 	const minKey, maxKey = "min.compaction.lag.ms", "max.compaction.lag.ms"
 	if t := d.defaults().Topic(values); values[minKey]+values[maxKey] != "" && t.MinCompactionLagMs > t.MaxCompactionLagMs {
 		return refuse(wire.InvalidConfig, "%s (%d) is above %s (%d)", minKey, t.MinCompactionLagMs, maxKey, t.MaxCompactionLagMs)
@@ -123,8 +128,8 @@ func (d *draft) checkBrokerResource(name string, edits []configEdit) *refusal {
 		return refuse(wire.InvalidRequest, "%q is not the id of a registered broker", name)
 	}
 	for _, e := range edits {
-		if (e.Name == minISRKey || e.Name == uncleanElectionKey) && e.Op != kmsg.IncrementalAlterConfigOpDelete {
-			return refuse(wire.InvalidConfig, "%s can be set for a topic or for the whole cluster, not for one broker", e.Name)
+		if (e.Name == minISRKey || e.Name == uncleanElectionKey || e.Name == brokerPartitionsKey) && e.Op != kmsg.IncrementalAlterConfigOpDelete {
+			return refuse(wire.InvalidConfig, "%s can be set for the whole cluster, not for one broker", e.Name)
 		}
 	}
 	return nil

@@ -22,6 +22,7 @@ type draft struct {
 	drafted  map[meta.PartitionID]int // positions in change.Partitions
 	settings map[meta.UUID]config.Topic
 	sessions map[meta.BrokerID]*session
+	roomLeft map[meta.BrokerID]int // see room
 	notes    []string
 }
 

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"iter"
 	"net"
 	"strconv"
 
@@ -40,12 +41,34 @@ func (c *Controller) forwarded(d *draft, f *peer.Forward) peer.Response {
 		resp = d.listReassignments(req)
 	case *kmsg.UnregisterBrokerRequest:
 		resp = d.unregisterBroker(req)
+	case *kmsg.CreateACLsRequest:
+		resp = d.createACLs(req)
+	case *kmsg.DeleteACLsRequest:
+		resp = d.deleteACLs(req)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		resp = d.alterScram(req)
 	case *kmsg.DescribeQuorumRequest:
 		resp = c.describeQuorum(req)
 	default:
 		return peer.Response{Code: wire.UnsupportedVersion}
 	}
 	return peer.Response{Forwarded: resp.AppendTo(nil)}
+}
+
+// once visits the first item of each name, and says whether the name recurs.
+func once[Item any, Name comparable](items []Item, nameOf func(Item) Name) iter.Seq2[Item, bool] {
+	return func(yield func(item Item, repeated bool) bool) {
+		mentions := map[Name]int{}
+		for _, item := range items {
+			mentions[nameOf(item)]++
+		}
+		for _, item := range items {
+			count := mentions[nameOf(item)]
+			if delete(mentions, nameOf(item)); count > 0 && !yield(item, count > 1) {
+				return
+			}
+		}
+	}
 }
 
 // metadataTopic is the name under which Kafka's tools ask about the quorum.

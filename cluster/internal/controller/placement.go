@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/kbench/kbench/cluster/internal/meta"
@@ -14,6 +15,7 @@ type load struct {
 	position                        int
 	topicLeaders, topicReplicas     int
 	clusterLeaders, clusterReplicas int
+	room                            int // for more replicas
 }
 
 // loads counts the preferred leaders and the replicas of every broker.
@@ -34,15 +36,23 @@ func (d *draft) loads(topic string) []*load {
 	for _, p := range d.change.Partitions {
 		count(p.Replicas, false)
 	}
+	for _, l := range loads {
+		if l.room = d.room()[l.ID]; meta.Internal(topic) {
+			l.room = math.MaxInt
+		}
+	}
 	return loads
 }
 
 func (l *load) add(leads, inTopic bool) {
+	l.room--
 	l.clusterReplicas++
 	l.clusterLeaders += number(leads)
 	l.topicReplicas += number(inTopic)
 	l.topicLeaders += number(leads && inTopic)
 }
+
+func (l *load) full() int { return number(l.room <= 0) }
 
 func number(b bool) int {
 	if b {
@@ -52,8 +62,9 @@ func number(b bool) int {
 }
 
 // assign chooses replicas for new partitions of a topic. Each goes to a broker
-// that is up, then to the rack that the partition uses least, then to the least
-// loaded. Ties rotate, so that a failed broker's leaderships spread over the rest.
+// that has room and is up, then to the rack that the partition uses least, then to
+// the least loaded. Ties rotate, so that a failed broker's leaderships spread over
+// the rest.
 func (d *draft) assign(topic string, partitions, factor int) ([][]meta.BrokerID, *refusal) {
 	loads := d.loads(topic)
 	if factor > len(loads) || !slices.ContainsFunc(loads, func(l *load) bool { return !l.Fenced }) {
@@ -62,7 +73,7 @@ func (d *draft) assign(topic string, partitions, factor int) ([][]meta.BrokerID,
 	assignment := make([][]meta.BrokerID, partitions)
 	for i := range assignment {
 		leader := slices.MinFunc(loads, func(a, b *load) int {
-			return cmp.Or(number(a.Fenced)-number(b.Fenced), a.topicLeaders-b.topicLeaders, a.clusterLeaders-b.clusterLeaders)
+			return cmp.Or(number(a.Fenced)-number(b.Fenced), a.full()-b.full(), a.topicLeaders-b.topicLeaders, a.clusterLeaders-b.clusterLeaders)
 		})
 		first := leader.position + 1 + leader.clusterLeaders%max(len(loads)-1, 1)
 		turn := func(l *load) int { return (l.position - first + 2*len(loads)) % len(loads) }
@@ -71,7 +82,7 @@ func (d *draft) assign(topic string, partitions, factor int) ([][]meta.BrokerID,
 			taken := func(l *load) int { return number(slices.Contains(replicas, l.ID)) }
 			follows := func(l *load) int { return l.topicReplicas - l.topicLeaders }
 			next := slices.MinFunc(loads, func(a, b *load) int {
-				return cmp.Or(taken(a)-taken(b), number(a.Fenced)-number(b.Fenced), inRack[a.Rack]-inRack[b.Rack],
+				return cmp.Or(taken(a)-taken(b), a.full()-b.full(), number(a.Fenced)-number(b.Fenced), inRack[a.Rack]-inRack[b.Rack],
 					follows(a)-follows(b), (a.clusterReplicas-a.clusterLeaders)-(b.clusterReplicas-b.clusterLeaders), turn(a)-turn(b))
 			})
 			next.add(false, true)

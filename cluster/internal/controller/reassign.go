@@ -44,6 +44,9 @@ func (d *draft) reassign(at place, target []meta.BrokerID, mayChangeFactor bool)
 	if len(abandoned) > 0 && len(meta.Without(complete, abandoned...)) < r.MinISR {
 		return refuse(wire.InvalidReplicaAssignment, "without brokers %v, fewer than %d replicas would hold every committed record", abandoned, r.MinISR)
 	}
+	if refused := d.reserve(at.topic.Name, meta.Without(target, r.Replicas...)); refused != nil {
+		return refused
+	}
 	r.Adding, r.Removing = meta.Without(target, original...), meta.Without(original, target...)
 	r.Replicas = meta.Union(target, r.Removing)
 	r.settle()

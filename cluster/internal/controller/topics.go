@@ -18,24 +18,16 @@ const maxNewPartitions = 10_000
 // useDefault is what a client sends for a count that it leaves to the cluster.
 const useDefault = -1
 
+var namedTwice = &refusal{wire.InvalidRequest, "the request names this topic twice"}
+
 func (d *draft) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.CreateTopicsResponse)
-	mentions := map[string]int{}
-	for _, t := range req.Topics {
-		mentions[t.Topic]++
-	}
-	for _, t := range req.Topics {
-		result := kmsg.NewCreateTopicsResponseTopic()
-		result.Topic = t.Topic
-		switch mentions[t.Topic] {
-		case 0:
-			continue
-		case 1:
-			result.ErrorCode, result.ErrorMessage = d.createTopic(t, &result).fields()
-		default:
-			result.ErrorCode, result.ErrorMessage = refuse(wire.InvalidRequest, "the request names topic %q twice", t.Topic).fields()
+	for t, repeated := range once(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
+		result, refused := kmsg.NewCreateTopicsResponseTopic(), namedTwice
+		if result.Topic = t.Topic; !repeated {
+			refused = d.createTopic(t, &result)
 		}
-		mentions[t.Topic] = 0
+		result.ErrorCode, result.ErrorMessage = refused.fields()
 		resp.Topics = append(resp.Topics, result)
 	}
 	d.discardIf(req.ValidateOnly)
@@ -59,10 +51,13 @@ func (d *draft) createTopic(t kmsg.CreateTopicsRequestTopic, result *kmsg.Create
 			return refused
 		}
 	}
-	if refused := d.checkTopicConfigs(configs); refused != nil {
+	if refused := d.checkTopicConfigs(t.Topic, configs); refused != nil {
 		return refused
 	}
 	assignment, refused := d.newAssignment(t)
+	if refused == nil {
+		refused = d.reserve(t.Topic, assignment...)
+	}
 	if refused != nil {
 		return refused
 	}
@@ -89,7 +84,11 @@ func (d *draft) checkNewName(name string) *refusal {
 	if d.image.Topic(name) != nil {
 		return refuse(wire.TopicAlreadyExists, "Topic '%s' already exists.", name)
 	}
-	if flat := strings.ReplaceAll(name, ".", "_"); strings.Contains(flat, "_") {
+	flat := strings.ReplaceAll(name, ".", "_")
+	if flat != name && meta.Internal(flat) { // it would keep the real one from being created
+		return refuse(wire.InvalidTopic, "the name %q collides with the internal topic %s: '.' and '_' count as the same", name, flat)
+	}
+	if strings.Contains(flat, "_") {
 		for _, t := range d.image.Topics {
 			if len(t.Name) == len(name) && strings.ReplaceAll(t.Name, ".", "_") == flat {
 				return refuse(wire.InvalidTopic, "the name %q collides with topic %q: '.' and '_' count as the same", name, t.Name)
@@ -126,13 +125,13 @@ func (d *draft) newAssignment(t kmsg.CreateTopicsRequestTopic) ([][]meta.BrokerI
 	case partitions < 1:
 		return nil, refuse(wire.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
 	}
-	if refused := d.checkRoomFor(partitions); refused != nil {
+	if refused := d.checkRequestSize(partitions); refused != nil {
 		return nil, refused
 	}
 	return d.assign(t.Topic, partitions, factor)
 }
 
-func (d *draft) checkRoomFor(partitions int) *refusal {
+func (d *draft) checkRequestSize(partitions int) *refusal {
 	if len(d.change.Partitions)+partitions > maxNewPartitions {
 		return refuse(wire.PolicyViolation, "one request creates at most %d partitions", maxNewPartitions)
 	}
@@ -151,7 +150,7 @@ func (d *draft) checkNewPartitions(assignment [][]meta.BrokerID, factor int) *re
 			return refuse(wire.InvalidReplicaAssignment, "none of the brokers %v is up", replicas)
 		}
 	}
-	return d.checkRoomFor(len(assignment))
+	return d.checkRequestSize(len(assignment))
 }
 
 func (d *draft) addPartitions(t *meta.Topic, assignment [][]meta.BrokerID) {
@@ -166,21 +165,12 @@ func (d *draft) addPartitions(t *meta.Topic, assignment [][]meta.BrokerID) {
 
 func (d *draft) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.CreatePartitionsResponse)
-	mentions := map[string]int{}
-	for _, t := range req.Topics {
-		mentions[t.Topic]++
-	}
-	for _, t := range req.Topics {
-		result := kmsg.CreatePartitionsResponseTopic{Topic: t.Topic}
-		switch mentions[t.Topic] {
-		case 0:
-			continue
-		case 1:
-			result.ErrorCode, result.ErrorMessage = d.growTopic(t).fields()
-		default:
-			result.ErrorCode, result.ErrorMessage = refuse(wire.InvalidRequest, "the request names topic %q twice", t.Topic).fields()
+	for t, repeated := range once(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
+		result, refused := kmsg.CreatePartitionsResponseTopic{Topic: t.Topic}, namedTwice
+		if !repeated {
+			refused = d.growTopic(t)
 		}
-		mentions[t.Topic] = 0
+		result.ErrorCode, result.ErrorMessage = refused.fields()
 		resp.Topics = append(resp.Topics, result)
 	}
 	d.discardIf(req.ValidateOnly)
@@ -197,9 +187,9 @@ func (d *draft) growTopic(req kmsg.CreatePartitionsRequestTopic) *refusal {
 		return refuse(wire.InvalidPartitions, "topic %q has %d partitions, and their number can only grow", t.Name, len(t.Partitions))
 	}
 	if meta.Internal(t.Name) {
-		return refuse(wire.InvalidRequest, "more partitions of %s would separate groups from their offsets", t.Name)
+		return refuse(wire.InvalidRequest, "more partitions of %s would separate the coordinators from their state", t.Name)
 	}
-	if refused := d.checkRoomFor(more); refused != nil {
+	if refused := d.checkRequestSize(more); refused != nil {
 		return refused
 	}
 	factor := len(t.Partitions[0].Replicas) - len(t.Partitions[0].Adding)
@@ -217,6 +207,9 @@ func (d *draft) growTopic(req kmsg.CreatePartitionsRequestTopic) *refusal {
 		refused = d.checkNewPartitions(assignment, factor)
 	}
 	if refused == nil {
+		refused = d.reserve(t.Name, assignment...)
+	}
+	if refused == nil {
 		d.addPartitions(t, assignment)
 	}
 	return refused
@@ -228,19 +221,13 @@ func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	for _, name := range req.TopicNames {
 		topics = append(topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
-	mentions := map[mention]int{}
-	for _, named := range topics {
-		mentions[mentionOf(named)]++
-	}
-	for _, named := range topics {
-		count := mentions[mentionOf(named)]
-		if mentions[mentionOf(named)] = 0; count == 0 {
-			continue
-		}
+	for named, repeated := range once(topics, mentionOf) {
 		result := kmsg.DeleteTopicsResponseTopic{Topic: named.Topic, TopicID: named.TopicID}
 		t, refused := d.topicToDelete(named, req.Version)
-		if count > 1 {
-			refused = refuse(wire.InvalidRequest, "the request names this topic twice")
+		if repeated {
+			refused = namedTwice
+		} else if refused == nil && meta.Internal(t.Name) {
+			refused = refuse(wire.InvalidRequest, "%s holds the coordinators' state, and cannot be deleted", t.Name)
 		}
 		if result.ErrorCode, result.ErrorMessage = refused.fields(); refused == nil {
 			result.Topic, result.TopicID = &t.Name, t.ID

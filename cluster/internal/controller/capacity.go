@@ -1,0 +1,52 @@
+package controller
+
+import (
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/net/wire"
+)
+
+// Internal topics are outside max.broker.partitions, or a full cluster could
+// not start its first group or transaction.
+
+// room returns how many more replicas each broker may be given.
+func (d *draft) room() map[meta.BrokerID]int {
+	if d.roomLeft != nil {
+		return d.roomLeft
+	}
+	d.roomLeft = map[meta.BrokerID]int{}
+	limit := d.defaults().Access.MaxBrokerPartitions
+	for _, b := range d.base.Brokers {
+		d.roomLeft[b.ID] = limit
+	}
+	for _, t := range d.base.Topics {
+		if meta.Internal(t.Name) {
+			continue
+		}
+		for _, p := range t.Partitions {
+			for _, id := range p.Replicas {
+				d.roomLeft[id]--
+			}
+		}
+	}
+	return d.roomLeft
+}
+
+// reserve takes room for new replicas of a topic, for all of them or for none.
+func (d *draft) reserve(topic string, assignment ...[]meta.BrokerID) *refusal {
+	if meta.Internal(topic) {
+		return nil
+	}
+	room, wanted := d.room(), map[meta.BrokerID]int{}
+	for _, replicas := range assignment {
+		for _, id := range replicas {
+			if wanted[id]++; wanted[id] > room[id] {
+				return refuse(wire.PolicyViolation, "broker %d has room for %d more partitions: %s is %d",
+					id, max(room[id], 0), brokerPartitionsKey, d.defaults().Access.MaxBrokerPartitions)
+			}
+		}
+	}
+	for id, count := range wanted {
+		room[id] -= count
+	}
+	return nil
+}

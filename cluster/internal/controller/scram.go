@@ -1,0 +1,87 @@
+package controller
+
+import (
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/auth"
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/net/wire"
+)
+
+const (
+	minScramIterations, maxScramIterations = 4096, 16384 // as in Kafka
+
+	maxScramCredentials = 10_000
+	maxScramFieldBytes  = 255 // of a user's name or a salt
+)
+
+// alterScram takes one change for each user, as Kafka does.
+func (d *draft) alterScram(req *kmsg.AlterUserSCRAMCredentialsRequest) kmsg.Response {
+	type alteration struct {
+		user  string
+		draft func() *refusal
+	}
+	var all []alteration
+	for _, r := range req.Deletions {
+		all = append(all, alteration{r.Name, func() *refusal { return d.deleteCredential(r) }})
+	}
+	for _, r := range req.Upsertions {
+		all = append(all, alteration{r.Name, func() *refusal { return d.putCredential(r) }})
+	}
+	resp := req.ResponseKind().(*kmsg.AlterUserSCRAMCredentialsResponse)
+	for a, repeated := range once(all, func(a alteration) string { return a.user }) {
+		refused := &refusal{wire.DuplicateResource, "one request changes one credential of a user"}
+		if !repeated {
+			refused = a.draft()
+		}
+		result := kmsg.AlterUserSCRAMCredentialsResponseResult{User: a.user}
+		result.ErrorCode, result.ErrorMessage = refused.fields()
+		resp.Results = append(resp.Results, result)
+	}
+	return resp
+}
+
+func scramID(user string, mechanism int8) (meta.ScramID, *refusal) {
+	name, known := auth.ScramMechanism(mechanism).Name()
+	switch {
+	case user == "" || len(user) > maxScramFieldBytes || !utf8.ValidString(user):
+		return meta.ScramID{}, refuse(wire.UnacceptableCredential, "a user's name is 1 to %d bytes of UTF-8", maxScramFieldBytes)
+	case !known:
+		return meta.ScramID{}, refuse(wire.UnsupportedSaslMechanism, "there is no SCRAM mechanism %d", mechanism)
+	}
+	return meta.ScramID{User: user, Mechanism: name}, nil
+}
+
+func (d *draft) deleteCredential(r kmsg.AlterUserSCRAMCredentialsRequestDeletion) *refusal {
+	id, refused := scramID(r.Name, r.Mechanism)
+	if refused != nil {
+		return refused
+	}
+	if _, found := d.image.Scram(id.User, id.Mechanism); !found {
+		return refuse(wire.ResourceNotFound, "the user has no %s credential", id.Mechanism)
+	}
+	d.change.RemovedScramUsers = append(d.change.RemovedScramUsers, id)
+	d.note("removed the %s credential of %q", id.Mechanism, id.User)
+	return nil
+}
+
+func (d *draft) putCredential(r kmsg.AlterUserSCRAMCredentialsRequestUpsertion) *refusal {
+	id, refused := scramID(r.Name, r.Mechanism)
+	_, replaces := d.image.Scram(id.User, id.Mechanism)
+	switch {
+	case refused != nil:
+		return refused
+	case r.Iterations < minScramIterations || r.Iterations > maxScramIterations:
+		return refuse(wire.UnacceptableCredential, "the iterations must be %d to %d, not %d", minScramIterations, maxScramIterations, r.Iterations)
+	case len(r.Salt) == 0 || len(r.Salt) > maxScramFieldBytes || len(r.SaltedPassword) == 0:
+		return refuse(wire.UnacceptableCredential, "a credential needs a salted password, and a salt of 1 to %d bytes", maxScramFieldBytes)
+	case !replaces && len(d.image.ScramUsers)+len(d.change.ScramUsers) >= maxScramCredentials:
+		return refuse(wire.PolicyViolation, "a cluster holds at most %d SCRAM credentials", maxScramCredentials)
+	}
+	credential := auth.ScramMechanism(r.Mechanism).Credential(r.Salt, r.SaltedPassword, r.Iterations)
+	d.change.ScramUsers = append(d.change.ScramUsers, meta.ScramUser{ScramID: id, ScramCredential: credential})
+	d.note("set the %s credential of %q", id.Mechanism, id.User)
+	return nil
+}
