@@ -15,13 +15,14 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
 // A Client holds what is needed to secure connections to a cluster. A nil
 // *Client stands for plaintext, and all its methods work.
 type Client struct {
-	tls       *tls.Config // nil without TLS
-	trust     trust
+	tls       *tls.Config    // nil without TLS
+	trust     *trust         // nil if tls verifies by itself
 	mechanism sasl.Mechanism // nil without SASL
 	user      string
 	lifetimes sync.Map // address to the time.Duration of its latest session
@@ -47,6 +48,24 @@ func ParseClient(props map[string]string) (c *Client, rest map[string]string, er
 		return nil, nil, err
 	}
 	return c, s.rest(), nil
+}
+
+// NewClient returns a client that uses a TLS configuration as it is, if there is
+// one, and a SASL mechanism, if one is named.
+func NewClient(config *tls.Config, mechanism, user, password string) (*Client, error) {
+	c := &Client{tls: config.Clone()}
+	switch {
+	case mechanism+user+password != "":
+		if err := c.setMechanism("the SASL mechanism", mechanism, scram.Auth{User: user, Pass: password}); err != nil {
+			return nil, err
+		}
+		if user == "" || password == "" {
+			return nil, errors.New("SASL needs a user and a password")
+		}
+	case config == nil:
+		return nil, nil
+	}
+	return c, nil
 }
 
 func (c *Client) configure(s *settings, withTLS, withSASL bool) error {
@@ -98,7 +117,7 @@ func (c *Client) Principal() string {
 	switch {
 	case c != nil && c.mechanism != nil:
 		return "User:" + c.user
-	case c != nil && len(c.tls.Certificates) > 0:
+	case c != nil && c.trust != nil && len(c.tls.Certificates) > 0:
 		return "User:" + DistinguishedName(c.tls.Certificates[0].Leaf)
 	}
 	return "User:ANONYMOUS"

@@ -27,29 +27,17 @@ func (c *Client) Secure(ctx context.Context, address string, conn net.Conn) (net
 	if c == nil {
 		return conn, nil
 	}
-	return c.converse(ctx, address, conn, nil)
-}
-
-// Probe connects to one broker and asks it a question that needs
-// authentication. Its error says what is wrong between the two sides.
-func (c *Client) Probe(ctx context.Context, address string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return err
+	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
+	secured, err := c.greet(ctx, address, conn)
+	if !stop() {
+		return nil, fmt.Errorf("no answer to the %s handshake: %w", c.Protocol(), ctx.Err())
 	}
-	defer func() { _ = conn.Close() }()
-	_, err = c.converse(ctx, address, conn, &kmsg.MetadataRequest{Version: 4, Topics: []kmsg.MetadataRequestTopic{}})
-	return err
+	return secured, err
 }
 
-func (c *Client) converse(ctx context.Context, address string, raw net.Conn, last kmsg.Request) (conn net.Conn, err error) {
-	stop := context.AfterFunc(ctx, func() { _ = raw.SetDeadline(time.Unix(1, 0)) })
-	defer func() {
-		if !stop() {
-			conn, err = nil, fmt.Errorf("no answer to the %s handshake: %w", c.Protocol(), ctx.Err())
-		}
-	}()
-	if conn, err = c.startTLS(ctx, address, raw); err != nil {
+func (c *Client) greet(ctx context.Context, address string, raw net.Conn) (net.Conn, error) {
+	conn, err := c.startTLS(ctx, address, raw)
+	if err != nil {
 		return nil, err
 	}
 	// Under TLS 1.3 a client learns only from its first read that its
@@ -66,11 +54,6 @@ func (c *Client) converse(ctx context.Context, address string, raw net.Conn, las
 			if req, err = exchange.Next(resp); err != nil {
 				return nil, err
 			}
-		}
-	}
-	if last != nil {
-		if _, err := roundTrip(conn, last); err != nil {
-			return nil, c.ExplainSilence(err, true)
 		}
 	}
 	return conn, nil
@@ -138,9 +121,11 @@ func (c *Client) startTLS(ctx context.Context, address string, conn net.Conn) (n
 	if _, garbled := errors.AsType[tls.RecordHeaderError](err); garbled {
 		return nil, refusal("security.protocol is %s, but this listener does not speak TLS", c.Protocol())
 	}
-	switch {
+	switch _, unverified := errors.AsType[*tls.CertificateVerificationError](err); {
 	case err == nil:
 		return secured, nil
+	case unverified:
+		return nil, refusal("%w", err)
 	case hungUp(err):
 		return nil, fmt.Errorf("the connection ended (%w) in the TLS handshake (security.protocol is %s: does this listener use TLS?)", err, c.Protocol())
 	}
@@ -158,7 +143,7 @@ func (c *Client) explainAlert(err error) error {
 	case len(c.tls.Certificates) == 0:
 		return refusal("the broker refused the connection (%v); if it wants a client certificate, set ssl.keystore.location or ssl.certificate.location", op.Err)
 	}
-	return refusal("the broker refused the connection (%v); does it trust the client certificate %q?", op.Err, DistinguishedName(c.tls.Certificates[0].Leaf))
+	return refusal("the broker refused the connection (%v); does it trust the client's certificate?", op.Err)
 }
 
 // KgoOpts secures a franz-go client, which authenticates and renews its sessions

@@ -22,26 +22,26 @@ func (c *Client) configureSASL(s *settings) error {
 	if err != nil {
 		return err
 	}
-	switch name = strings.ToUpper(name); name {
-	case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512":
-	case "":
+	if name == "" {
 		return errors.New("sasl.mechanism is not set, and its default, GSSAPI, cannot be honoured: set it to " + mechanisms)
-	default:
-		return fmt.Errorf("%s: %.40q cannot be honoured: kbench speaks %s", key, name, mechanisms)
 	}
-	options, err := s.login()
-	if err != nil {
-		return err
-	}
-	c.user = options["username"]
-	auth := scram.Auth{User: c.user, Pass: options["password"], IsToken: strings.EqualFold(options["tokenauth"], "true")}
-	switch name {
+	// A mechanism that cannot be honoured is the cause of whatever else is wrong.
+	options, loginErr := s.login()
+	auth := scram.Auth{User: options["username"], Pass: options["password"], IsToken: strings.EqualFold(options["tokenauth"], "true")}
+	return cmp.Or(c.setMechanism(key, name, auth), loginErr)
+}
+
+func (c *Client) setMechanism(key, name string, auth scram.Auth) error {
+	c.user = auth.User
+	switch strings.ToUpper(name) {
 	case "PLAIN":
 		c.mechanism = plain.Auth{User: auth.User, Pass: auth.Pass}.AsMechanism()
 	case "SCRAM-SHA-256":
 		c.mechanism = auth.AsSha256Mechanism()
-	default:
+	case "SCRAM-SHA-512":
 		c.mechanism = auth.AsSha512Mechanism()
+	default:
+		return fmt.Errorf("%s: %.40q cannot be honoured: kbench speaks %s", key, name, mechanisms)
 	}
 	return nil
 }

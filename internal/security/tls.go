@@ -1,6 +1,7 @@
 package security
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -119,6 +120,7 @@ func (c *Client) configureTLS(s *settings) (err error) {
 	if c.tls, err = s.baseTLS(); err != nil {
 		return err
 	}
+	c.trust = &trust{}
 	switch verify := strings.ToLower(s.text("enable.ssl.certificate.verification")); verify {
 	case "false":
 		return nil
@@ -139,7 +141,10 @@ func (c *Client) configureTLS(s *settings) (err error) {
 
 func (c *Client) configFor(host string) *tls.Config {
 	config := c.tls.Clone()
-	config.ServerName = host
+	config.ServerName = cmp.Or(config.ServerName, host)
+	if c.trust == nil {
+		return config
+	}
 	// Go's own check cannot leave out the host's name alone, nor look for it
 	// where Java and OpenSSL do. VerifyConnection takes its place.
 	config.InsecureSkipVerify = true

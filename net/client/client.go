@@ -58,6 +58,10 @@ var errorNames = []struct {
 	name string
 }{
 	{ErrClosed, "CLOSED"},
+	{ErrAuthentication, "AUTHENTICATION_FAILED"},
+	{ErrFenced, "PRODUCER_FENCED"},
+	{ErrAborted, "TRANSACTION_ABORTED"},
+	{ErrNoTransaction, "NO_TRANSACTION"},
 	{ErrDeliveryTimeout, "DELIVERY_TIMEOUT"},
 	{ErrBufferFull, "BUFFER_FULL"},
 	{ErrNoMetadata, "NO_METADATA"},

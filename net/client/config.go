@@ -8,7 +8,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/kbench/kbench/internal/env"
@@ -38,6 +37,8 @@ type Config struct {
 	// SendBufferBytes and ReceiveBufferBytes (send.buffer.bytes,
 	// receive.buffer.bytes) size the sockets. With -1 the kernel tunes them.
 	SendBufferBytes, ReceiveBufferBytes int
+	// Security (security.protocol, ssl.*, sasl.*) encrypts and authenticates.
+	Security Security
 	// Logger, if set, hears of trouble that the client got over by itself.
 	Logger *slog.Logger
 }
@@ -73,12 +74,9 @@ func (c *Config) settings() []setting {
 func (c *Config) setBootstrap(value string) error {
 	c.BootstrapServers = nil
 	for _, address := range list(value) {
-		scheme, rest, found := strings.Cut(address, "://")
-		if found {
-			if upper := strings.ToUpper(scheme); strings.Contains(upper, "SSL") || strings.Contains(upper, "SASL") {
-				return fmt.Errorf("%q asks for %s, and this client speaks only PLAINTEXT", address, scheme)
-			}
-			address = rest
+		address, err := c.Security.client.CutScheme(address)
+		if err != nil {
+			return err
 		}
 		c.BootstrapServers = append(c.BootstrapServers, address)
 	}
@@ -110,7 +108,7 @@ func (c *Config) linkOptions(e env.Env, autoCreateTopics bool) (link.Options, er
 		logger = slog.New(slog.DiscardHandler)
 	}
 	return link.Options{
-		Env: e, Bootstrap: bootstrap, ClientID: c.ClientID, Logger: logger,
+		Env: e, Bootstrap: bootstrap, ClientID: c.ClientID, Logger: logger, Security: c.Security.client,
 		RequestTimeout: c.RequestTimeout, ConnectTimeout: c.ConnectTimeout,
 		// With no pause at all, a refusal would be answered by a storm of retries.
 		Backoff: max(c.RetryBackoff, time.Millisecond), BackoffMax: c.RetryBackoffMax,
@@ -119,7 +117,9 @@ func (c *Config) linkOptions(e env.Env, autoCreateTopics bool) (link.Options, er
 }
 
 func (c *Config) newTransport() *transport.Env {
-	return transport.New(transport.Options{
-		DialTimeout: c.ConnectTimeout, SendBufferBytes: c.SendBufferBytes, ReceiveBufferBytes: c.ReceiveBufferBytes,
-	})
+	opts := transport.Options{DialTimeout: c.ConnectTimeout, SendBufferBytes: c.SendBufferBytes, ReceiveBufferBytes: c.ReceiveBufferBytes}
+	if c.Security.client != nil {
+		opts.Secure = c.Security.client.Secure
+	}
+	return transport.New(opts)
 }

@@ -91,11 +91,11 @@ func DefaultConsumerConfig(bootstrap ...string) ConsumerConfig {
 }
 
 // ParseConsumerConfig applies Java-style properties to the defaults. The error
-// names each key that is unknown or wrong; the warnings name those with no effect.
+// names each key that is misspelt or wrong; the warnings name those with no effect.
 func ParseConsumerConfig(props map[string]string) (cfg ConsumerConfig, warnings []string, err error) {
 	cfg = DefaultConsumerConfig()
 	others := append(new(ProducerConfig).settings(), setting{key: "partitioner.ignore.keys"})
-	if _, warnings, err = parse(props, cfg.settings(), others); err != nil {
+	if _, warnings, err = cfg.parse(props, cfg.settings(), others); err != nil {
 		return cfg, warnings, err
 	}
 	return cfg, warnings, cfg.check()

@@ -86,12 +86,12 @@ func DefaultProducerConfig(bootstrap ...string) ProducerConfig {
 }
 
 // ParseProducerConfig applies Java-style properties to the defaults. The error
-// names each key that is unknown or wrong; the warnings name those with no effect.
+// names each key that is misspelt or wrong; the warnings name those with no effect.
 func ParseProducerConfig(props map[string]string) (cfg ProducerConfig, warnings []string, err error) {
 	cfg = DefaultProducerConfig()
 	var ignoreKeys bool
 	settings := append(cfg.settings(), boolean("partitioner.ignore.keys", &ignoreKeys))
-	given, warnings, err := parse(props, settings, new(ConsumerConfig).settings())
+	given, warnings, err := cfg.parse(props, settings, new(ConsumerConfig).settings())
 	if err != nil {
 		return cfg, warnings, err
 	}

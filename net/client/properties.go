@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/security"
 )
 
 // renamed maps the keys of old clients to those that took their place with the
@@ -44,14 +45,19 @@ var inert = strings.Fields(`
 	client.dns.lookup client.rack connections.max.idle.ms reconnect.backoff.ms reconnect.backoff.max.ms
 	socket.connection.setup.timeout.max.ms metadata.max.idle.ms metadata.recovery.strategy
 	metadata.recovery.rebootstrap.trigger.ms enable.metrics.push metric.reporters metrics.num.samples
-	metrics.recording.level metrics.sample.window.ms config.providers security.providers
-	compression.gzip.level compression.lz4.level compression.zstd.level transaction.timeout.ms
+	metrics.recording.level metrics.sample.window.ms config.providers
+	compression.gzip.level compression.lz4.level compression.zstd.level
 	partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms
 	exclude.internal.topics group.remote.assignor group.protocol`)
 
 // parse applies properties to the settings, and reports every mistake at once.
 // It returns the keys that were given, under their present names.
-func parse(props map[string]string, own, others []setting) (given map[string]bool, warnings []string, err error) {
+func (c *Config) parse(props map[string]string, own, others []setting) (given map[string]bool, warnings []string, err error) {
+	// After a broken JAAS entry the keys themselves may be pieces of a secret, so
+	// this mistake is reported alone.
+	if c.Security, props, err = ParseSecurity(props); err != nil {
+		return nil, nil, err
+	}
 	values, warnings, mistakes := modernize(props)
 	given = map[string]bool{}
 	var ignored []string
@@ -66,17 +72,15 @@ func parse(props map[string]string, own, others []setting) (given map[string]boo
 			}
 		case retired[key] != "":
 			mistakes = append(mistakes, fmt.Errorf("%s is no longer a setting: %s", key, retired[key]))
-		case key == "security.protocol" && strings.EqualFold(value, "PLAINTEXT"):
-		case key == "security.protocol":
-			mistakes = append(mistakes, fmt.Errorf("security.protocol: this client speaks only PLAINTEXT, not %.40q", value))
-		case isSecurityKey(key) && value != "" && values["security.protocol"] == "":
-			mistakes = append(mistakes, fmt.Errorf("%.100s cannot be honoured: this client speaks only PLAINTEXT", key))
-		case key == "transactional.id" && value != "":
-			mistakes = append(mistakes, errors.New("transactional.id: this client has no transactions"))
-		case isSecurityKey(key), key == "transactional.id", slices.Contains(inert, key), slices.ContainsFunc(others, isKey):
+		case security.IsKey(key), slices.Contains(inert, key), slices.ContainsFunc(others, isKey):
 			ignored = append(ignored, key)
 		default:
-			mistakes = append(mistakes, unknownKey(key, own))
+			// A file is often shared with other libraries, so a stranger is only named.
+			if meant, ok := suggest(key, own); ok {
+				mistakes = append(mistakes, fmt.Errorf("there is no property %.100q; did you mean %s?", key, meant))
+			} else {
+				ignored = append(ignored, fmt.Sprintf("%.100q", key))
+			}
 		}
 	}
 	if len(ignored) > 0 {
@@ -102,17 +106,10 @@ func modernize(props map[string]string) (values map[string]string, warnings []st
 	return values, warnings, mistakes
 }
 
-func isSecurityKey(key string) bool {
-	return strings.HasPrefix(key, "ssl.") || strings.HasPrefix(key, "sasl.")
-}
-
-func unknownKey(key string, own []setting) error {
-	known := []string{"security.protocol"}
+func suggest(key string, own []setting) (string, bool) {
+	var known []string
 	for _, s := range own {
 		known = append(known, s.key)
 	}
-	if likely, ok := config.Suggest(key, append(known, inert...)); ok {
-		return fmt.Errorf("there is no property %.100q; did you mean %s?", key, likely)
-	}
-	return fmt.Errorf("there is no property %.100q", key)
+	return config.Suggest(key, known)
 }

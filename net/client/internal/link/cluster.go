@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/internal/security"
 )
 
 // ErrClosed is the fate of whatever is asked of a closed client.
@@ -34,6 +35,8 @@ type Options struct {
 	MetadataMaxAge                 time.Duration
 	AutoCreateTopics               bool
 	Logger                         *slog.Logger
+	// Security is what Env's connections were opened with; nil for plaintext.
+	Security *security.Client
 }
 
 // An Owner is the producer or consumer that a Cluster serves. It is called with
@@ -43,6 +46,8 @@ type Owner interface {
 	Step()
 	// Needs reports whether the topic's metadata should be kept fresh.
 	Needs(t *Topic) bool
+	// Refused hears of a failure to authenticate, and fails what waits for it.
+	Refused(err error)
 }
 
 // A Cluster is one client's view of the brokers.
@@ -56,8 +61,9 @@ type Cluster struct {
 	timer  env.Timer
 	wakeAt env.Instant // when the timer fires
 
-	links []*Link
-	tasks []task
+	links   []*Link
+	tasks   []task
+	reached map[string]bool // the addresses that have ever answered a question
 	metadata
 
 	// Writes and callbacks happen unlocked, yet in order: one goroutine at a
@@ -73,7 +79,7 @@ type Cluster struct {
 
 // New returns a Cluster that connects when it is first needed.
 func New(opts Options, owner Owner) *Cluster {
-	c := &Cluster{Options: opts, owner: owner, wakeAt: never}
+	c := &Cluster{Options: opts, owner: owner, wakeAt: never, reached: map[string]bool{}}
 	c.timer = opts.Env.NewTimer(func() {
 		c.Enter()
 		c.wakeAt = never
@@ -246,9 +252,5 @@ func (c *Cluster) Close() {
 			conn.end(ErrClosed)
 		}
 	}
-	tasks := c.tasks
-	c.tasks = nil
-	for _, t := range tasks {
-		t.fail(ErrClosed)
-	}
+	c.failTasks(ErrClosed)
 }

@@ -1,8 +1,10 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -30,6 +32,13 @@ var spoken = map[kmsg.Key]versionRange{
 	kmsg.SyncGroup:            {0, 5},
 	kmsg.InitProducerID:       {0, 4},
 	kmsg.OffsetForLeaderEpoch: {2, 4},
+	kmsg.ApiVersions:          {0, 3},
+	kmsg.AddPartitionsToTxn:   {0, 3},
+	kmsg.AddOffsetsToTxn:      {0, 3},
+	kmsg.EndTxn:               {0, 5},
+	kmsg.TxnOffsetCommit:      {0, 5},
+	kmsg.SASLHandshake:        {1, 1},
+	kmsg.SASLAuthenticate:     {1, 1},
 }
 
 // A connection is one life of a Link.
@@ -39,6 +48,9 @@ type connection struct {
 	socket   env.Conn
 	ended    bool
 	versions map[kmsg.Key]versionRange // the broker's; nil until it has told
+
+	dialedAt, renewAt env.Instant
+	renewing          bool
 
 	lastID int32
 	calls  []pendingCall
@@ -58,7 +70,7 @@ type pendingCall struct {
 
 func (l *Link) dial() {
 	c := l.cluster
-	conn := &connection{link: l, cluster: c}
+	conn := &connection{link: l, cluster: c, dialedAt: c.now}
 	conn.socket = c.Env.Dial(l.address, conn)
 	l.conn = conn
 	// Every broker understands version 0, so there is nothing to fall back to.
@@ -86,7 +98,12 @@ func (v versionsCall) Answered(body []byte, _ env.Lease) error {
 		}
 	}
 	v.conn.versions = versions
-	v.conn.link.failures, v.conn.link.err = 0, nil
+	v.conn.planRenewal(v.conn.dialedAt)
+	l, c := v.conn.link, v.conn.cluster
+	l.failures, l.err = 0, nil
+	if c.answered > 0 {
+		c.reached[l.address] = true
+	}
 	return nil
 }
 
@@ -170,19 +187,26 @@ func (l *Link) checkDeadline() {
 
 func (n *connection) fail(cause error) {
 	l, c := n.link, n.cluster
-	err := &NetworkError{l.address, cause}
+	err := &NetworkError{l.address, n.explain(cause)}
 	n.socket.Abort()
 	// Brokers close idle connections, which is no failure.
-	if len(n.calls) > 0 {
+	if len(n.calls) > 0 || n.renewing {
 		l.failures++
 		l.err, l.retryAt = err, c.RetryAt(l.failures)
-		c.Logger.Debug("connection failed", "error", err)
+		level := slog.LevelDebug
+		if l.failures == 1 && l != c.control && !c.reached[l.address] {
+			level = slog.LevelWarn
+		}
+		c.Logger.Log(context.Background(), level, "connection failed", "error", err)
 	}
 	n.end(err)
 	if l != c.control {
 		c.Refresh()
 	} else if l.err != nil {
 		c.controlFailed(err)
+	}
+	if Refused(err) {
+		c.refuse(err)
 	}
 }
 

@@ -61,7 +61,15 @@ func (l *Link) Ready() bool {
 	if l.conn == nil && !c.closed && c.Due(l.retryAt) {
 		l.dial()
 	}
-	return l.conn != nil && l.conn.versions != nil
+	n := l.conn
+	if n == nil || n.versions == nil || n.renewing {
+		return false
+	}
+	if c.now >= n.renewAt {
+		n.renew()
+		return false
+	}
+	return true
 }
 
 // MoveTo points the link at another address, failing the calls under way.

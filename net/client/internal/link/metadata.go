@@ -117,6 +117,7 @@ func (c *Cluster) stepMetadata() {
 	Request(c.control, req, min(c.RequestTimeout, c.ConnectTimeout), func(resp *kmsg.MetadataResponse, err error) {
 		c.refreshing = false
 		if err == nil {
+			c.reached[c.control.address] = true
 			c.applyMetadata(resp, all)
 		} else if !Transient(err) {
 			c.metadataErr, c.refreshAt = err, c.RetryAt(1)

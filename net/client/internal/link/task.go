@@ -47,6 +47,14 @@ func (c *Cluster) stepTasks() {
 	c.tasks = kept
 }
 
+func (c *Cluster) failTasks(err error) {
+	tasks := c.tasks
+	c.tasks = nil
+	for _, t := range tasks {
+		t.fail(err)
+	}
+}
+
 // Because adds the first of the causes that is not nil to err.
 func Because(err error, causes ...error) error {
 	for _, cause := range causes {
@@ -58,17 +66,21 @@ func Because(err error, causes ...error) error {
 }
 
 // Connect calls done once a broker has answered or every bootstrap address has
-// failed. It takes the lock itself.
+// failed. A cluster none of whose advertised addresses works fails too. It takes the lock itself.
 func (c *Cluster) Connect(done func(error)) {
 	c.Lock()
 	defer c.Unlock()
 	finish := func(err error) { c.Notify(func() { done(err) }) }
 	ticket := c.RefreshNow()
-	timeout := c.ConnectTimeout * time.Duration(2*len(c.Bootstrap)+1)
+	timeout := c.ConnectTimeout * time.Duration(2*len(c.Bootstrap)+3)
 	c.Start(timeout, func() bool {
 		switch {
 		case c.Refreshed(ticket):
-			finish(nil)
+			known, err := c.tryAdvertised()
+			if known {
+				finish(err)
+			}
+			return known
 		case c.controlFailures >= len(c.Bootstrap):
 			finish(Because(fmt.Errorf("cannot reach a broker at %s", strings.Join(c.Bootstrap, ", ")), c.metadataErr))
 		default:
