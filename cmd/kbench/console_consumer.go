@@ -75,7 +75,7 @@ func (t *consoleConsumerTool) run(cmd *cobra.Command, _ []string) (err error) {
 	}
 	props.Default("client.id", "console-consumer")
 	if t.fromBeginning {
-		if props.Default("auto.offset.reset", "earliest"); props["auto.offset.reset"] != "earliest" {
+		if props.Default("auto.offset.reset", "earliest"); !props.Is("auto.offset.reset", "earliest") {
 			return cli.Usagef("--from-beginning contradicts auto.offset.reset=%s", props["auto.offset.reset"])
 		}
 	}
@@ -83,6 +83,8 @@ func (t *consoleConsumerTool) run(cmd *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
+	// A group's offset has to pass a transaction's marker, or its lag never ends.
+	subscription = append(subscription, kgo.KeepControlRecords())
 	if c.Client, err = connect.Dial(cmd.Context(), connect.Consumer, props, c.Stderr, subscription...); err != nil {
 		return err
 	}

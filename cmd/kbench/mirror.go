@@ -25,6 +25,7 @@ target has acknowledged. After a kill the mirror resumes with nothing lost.`,
 	f.BoolVar(&opts.UntilCaughtUp, "until-caught-up", false, "stop once all that is in the source now is copied")
 	f.Int16Var(&opts.ReplicationFactor, "replication-factor", 0, "the `number` of replicas for topics that it creates (default: the target's)")
 	source.propertyFlag(cmd, "group", "group.id", "the `name` of the group that keeps the position; by default kbench-mirror- and the target's id")
+	source.propertyFlag(cmd, "isolation-level", "isolation.level", "the `level`: read_committed (the default) or read_uncommitted")
 	aliasFlags(cmd, map[string]string{
 		"consumer.config": "command-config", "producer.config": "target-command-config", "whitelist": "include", "topic": "include",
 	})

@@ -29,6 +29,7 @@ func verifiableConsumerCommand() *cobra.Command {
 	conn.propertyFlag(cmd, "session-timeout", "session.timeout.ms", "`ms` of silence before the member is dropped")
 	conn.propertyFlag(cmd, "reset-policy", "auto.offset.reset", "the `policy` with no offset: earliest (the default), latest or none")
 	conn.propertyFlag(cmd, "assignment-strategy", "partition.assignment.strategy", "the assignor's `class` (default RangeAssignor)")
+	conn.propertyFlag(cmd, "isolation-level", "isolation.level", "the `level`: read_uncommitted (the default) or read_committed")
 	ignoreFlag(cmd, "group-remote-assignor")
 	aliasFlags(cmd, map[string]string{"consumer.config": "command-config", "broker-list": "bootstrap-server"})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

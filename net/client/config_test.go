@@ -24,7 +24,6 @@ func TestNoPropertiesMeanTheDefaults(t *testing.T) {
 func TestMistakesNameThemselves(t *testing.T) {
 	for words, want := range map[string]string{
 		"linger.sm=5":                             `no property "linger.sm"; did you mean linger.ms?`,
-		"colour=red":                              `there is no property "colour"`,
 		"batch.size=16k":                          `batch.size: "16k" is not a whole number`,
 		"batch.size=-1":                           "batch.size: -1 is not between",
 		"batch.size=99999999999":                  "batch.size: 99999999999 is not between",
@@ -38,10 +37,9 @@ func TestMistakesNameThemselves(t *testing.T) {
 		"delivery.timeout.ms=1000":                "less than linger.ms (5) plus request.timeout.ms (30000)",
 		"bootstrap.servers=kafka":                 `"kafka" is not HOST:PORT`,
 		"bootstrap.servers=kafka:99999":           "is not HOST:PORT",
-		"bootstrap.servers=SASL_SSL://kafka:9093": "only PLAINTEXT",
-		"security.protocol=SSL":                   "only PLAINTEXT",
-		"sasl.jaas.config=secret":                 "sasl.jaas.config cannot be honoured",
-		"transactional.id=t":                      "no transactions",
+		"bootstrap.servers=SASL_SSL://kafka:9093": "asks for SSL, but security.protocol is PLAINTEXT",
+		"security.protocol=TLS":                   "is not one of PLAINTEXT, SSL",
+		"sasl.jaas.config=secret":                 "sasl.jaas.config is set but security.protocol is not",
 		"zookeeper.connect=zk:2181":               "set bootstrap.servers",
 		"producer.type=async":                     "SendSync",
 		"block.on.buffer.full=true":               "max.block.ms",
@@ -96,6 +94,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 		"ssl.truststore.location=/etc/unused",
 		"key.serializer=org.apache.kafka.common.serialization.StringSerializer",
 		"group.id=shop",
+		"schema.registry.url=https://registry",
 		"partition.assignment.strategy=x.RangeAssignor, x.CooperativeStickyAssignor",
 	}, "\r\n")), 0o600))
 	props, err := config.ReadProperties(path)
@@ -107,7 +106,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 		"[a:1 [::1]:2] 1 false 3 3m20s 3m50s 1s lz4 true")
 	equal(t, "warnings", warnings[3:], []string{
 		"topic.metadata.refresh.interval.ms is an old name, taken as metadata.max.age.ms",
-		"these properties have no effect: group.id, key.serializer, partition.assignment.strategy, ssl.truststore.location",
+		"these properties have no effect: group.id, key.serializer, partition.assignment.strategy, \"schema.registry.url\", ssl.truststore.location",
 	})
 	c, _, err := client.ParseConsumerConfig(props)
 	check(t, err)

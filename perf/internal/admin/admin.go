@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,12 +29,11 @@ type Client struct {
 
 // Dial connects, or fails within seconds with the addresses that it tried.
 func Dial(ctx context.Context, cfg client.Config) (*Client, error) {
-	franz, err := kgo.NewClient(append(clients.FranzOptions(cfg), kgo.MetadataMinAge(10*time.Millisecond))...)
-	if err != nil {
+	if err := cfg.Ping(ctx); err != nil {
 		return nil, err
 	}
-	if err := clients.Reach(ctx, franz, cfg); err != nil {
-		franz.Close()
+	franz, err := kgo.NewClient(append(clients.FranzOptions(cfg), kgo.MetadataMinAge(10*time.Millisecond))...)
+	if err != nil {
 		return nil, err
 	}
 	return &Client{franz, kadm.NewClient(franz)}, nil
@@ -89,6 +89,15 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 	return err
 }
 
+// forbidden reports whether the cluster refuses this client, which waiting does
+// not change.
+func forbidden(err error) bool {
+	return slices.ContainsFunc([]error{
+		client.ErrAuthentication, kerr.SaslAuthenticationFailed,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+	}, func(refusal error) bool { return errors.Is(err, refusal) })
+}
+
 // retry repeats step until it succeeds, and otherwise returns its last error.
 func retry(parent context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(parent, patience)
@@ -96,8 +105,8 @@ func retry(parent context.Context, step func(context.Context) error) error {
 	var last error
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		err := step(ctx)
-		if err == nil {
-			return nil
+		if err == nil || forbidden(err) {
+			return err
 		}
 		if last == nil || ctx.Err() == nil {
 			last = err

@@ -11,7 +11,7 @@ import (
 
 // FranzOptions translates the settings that every client has.
 func FranzOptions(cfg client.Config) []kgo.Opt {
-	return []kgo.Opt{
+	return append(cfg.Security.FranzOptions(),
 		kgo.SeedBrokers(cfg.BootstrapServers...),
 		kgo.ClientID(cfg.ClientID),
 		kgo.DialTimeout(cfg.ConnectTimeout),
@@ -22,7 +22,7 @@ func FranzOptions(cfg client.Config) []kgo.Opt {
 		// default of five seconds would be measured as an outage.
 		kgo.MetadataMinAge(max(cfg.RetryBackoff, 10*time.Millisecond)),
 		kgo.MetadataMaxAge(cfg.MetadataMaxAge),
-	}
+	)
 }
 
 // traffic counts a franz-go client's requests and bytes.

@@ -14,7 +14,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/internal/security"
 )
 
 // A Client is a connection to a cluster. The caller owes it a Close.
@@ -45,22 +45,10 @@ func Dial(ctx context.Context, role Role, props Properties, stderr io.Writer, ex
 	if err != nil {
 		return nil, cli.Usage(err)
 	}
-	// A consumer goes to work as soon as it exists, so a bare client asks first.
-	probe, err := kgo.NewClient(s.common...)
-	if err != nil {
-		return nil, cli.Usage(err)
+	// franz-go would retry quietly, and knows less about what went wrong.
+	if err := s.security.Reach(ctx, s.seeds, 2*s.dialTimeout); err != nil {
+		return nil, err
 	}
-	defer probe.Close()
-	wait := time.Duration(len(s.seeds)+1) * s.dialTimeout
-	pingCtx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	if err := probe.Ping(pingCtx); err != nil {
-		if errors.Is(pingCtx.Err(), context.DeadlineExceeded) {
-			err = fmt.Errorf("no answer in %s", wait)
-		}
-		return nil, fmt.Errorf("cannot reach a broker at %s: %w", strings.Join(s.seeds, ","), err)
-	}
-
 	warner := kgo.WithHooks(&dialWarner{stderr: stderr, failing: map[string]bool{}})
 	client, err := kgo.NewClient(slices.Concat(s.common, s.opts, []kgo.Opt{warner}, extra)...)
 	if err != nil {
@@ -84,7 +72,15 @@ func (w *dialWarner) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration,
 	address := Address(broker)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, dialing := errors.AsType[*net.OpError](err); dialing && !w.failing[address] {
+	_, dialing := errors.AsType[*net.OpError](err)
+	failing, seen := w.failing[address]
+	switch {
+	case failing:
+	case errors.Is(err, security.ErrAuthentication) || errors.Is(err, kerr.SaslAuthenticationFailed):
+		fmt.Fprintf(w.stderr, "Warning: broker %s: %v\n", address, err)
+	case dialing && !seen && broker.NodeID >= 0:
+		fmt.Fprintf(w.stderr, "Warning: %v\n", security.Unreachable(address, err))
+	case dialing:
 		fmt.Fprintf(w.stderr, "Warning: cannot reach the broker at %s: %v\n", address, err)
 	}
 	w.failing[address] = err != nil
@@ -186,5 +182,5 @@ func Recoverable(err error) bool {
 	}
 	_, session := errors.AsType[*kgo.ErrGroupSession](err)
 	_, network := errors.AsType[net.Error](err)
-	return session || network
+	return (session || network) && !errors.Is(err, security.ErrAuthentication)
 }

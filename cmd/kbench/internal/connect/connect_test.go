@@ -33,11 +33,11 @@ func TestRefusedConnectionNamesTheAddress(t *testing.T) {
 
 func TestRefusedProperties(t *testing.T) {
 	for want, props := range map[string]Properties{
-		"security.protocol=SSL cannot":  {"security.protocol": "SSL"},
-		"security.protocl cannot":       {"security.protocl": "SSL"},
-		"SECURITY_PROTOCOL cannot":      {"SECURITY_PROTOCOL": "SSL"},
-		"sasl.jaas.config cannot":       {"sasl.jaas.config": "hunter2"},
-		"not of the form HOST:PORT":     {"bootstrap.servers": "SSL://127.0.0.1:1"},
+		"security.protocl\"; did you":   {"security.protocl": "SSL"},
+		"SECURITY_PROTOCOL\"; did you":  {"SECURITY_PROTOCOL": "SSL"},
+		"security.protocol is not":      {"sasl.jaas.config": "hunter2"},
+		"not of the form HOST:PORT":     {"bootstrap.servers": "kafka"},
+		"asks for SSL":                  {"bootstrap.servers": "SSL://127.0.0.1:1"},
 		"transactional.id cannot":       {"transactional.id": "x"},
 		"linger.ms must be a whole":     {"linger.ms": "5s"},
 		"compression.type must be one":  {"compression.type": "brotli"},

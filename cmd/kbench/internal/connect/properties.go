@@ -15,6 +15,7 @@ import (
 
 	"github.com/kbench/kbench/cmd/kbench/internal/cli"
 	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/security"
 )
 
 // Properties are settings by their Java names.
@@ -45,6 +46,11 @@ func (p Properties) Default(key, value string) {
 	if _, set := p[key]; !set {
 		p[key] = value
 	}
+}
+
+// Is reports whether a property has one of the values, in any case.
+func (p Properties) Is(key string, values ...string) bool {
+	return slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(strings.TrimSpace(p[key]), value) })
 }
 
 // A Values reads typed values from properties. It keeps the first error, and
@@ -169,25 +175,26 @@ const (
 type settings struct {
 	seeds        []string
 	common, opts []kgo.Opt // for any client; for the role
+	security     *security.Client
 	autoCreate   bool
 
 	dialTimeout, apiTimeout, maxBlock, deliveryTimeout time.Duration
 }
 
 func translate(role Role, props Properties, stderr io.Writer) (*settings, error) {
-	if err := checkSecurity(props); err != nil {
+	secured, rest, err := security.ParseClient(props)
+	if err != nil {
 		return nil, err
 	}
-	v := NewValues(props)
-	v.Lookup("security.protocol")
-	seeds, err := parseSeeds(v.Text("bootstrap.servers", ""))
+	v := NewValues(rest)
+	seeds, err := parseSeeds(secured, v.Text("bootstrap.servers", ""))
 	if err != nil {
 		return nil, err
 	}
 	backoff := v.millis("retry.backoff.ms", 100)
 	maxBackoff := v.millis("retry.backoff.max.ms", 1000)
 	dialTimeout := v.millis("socket.connection.setup.timeout.ms", 4000)
-	s := &settings{seeds: seeds, dialTimeout: dialTimeout, common: []kgo.Opt{
+	s := &settings{seeds: seeds, security: secured, dialTimeout: dialTimeout, common: []kgo.Opt{
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID(v.Text("client.id", "kbench")),
 		kgo.DisableClientMetrics(),
@@ -197,6 +204,7 @@ func translate(role Role, props Properties, stderr io.Writer) (*settings, error)
 		kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(backoff<<min(max(tries-1, 0), 10), maxBackoff) }),
 	}}
+	s.common = append(s.common, secured.KgoOpts()...)
 	switch role {
 	case Admin:
 		s.apiTimeout = v.millis("default.api.timeout.ms", 60_000)
@@ -212,28 +220,13 @@ func translate(role Role, props Properties, stderr io.Writer) (*settings, error)
 	return s, v.Finish(stderr)
 }
 
-// checkSecurity refuses to send in the clear what the user meant to protect.
-func checkSecurity(props Properties) error {
-	if protocol, set := props["security.protocol"]; set {
-		if !strings.EqualFold(strings.TrimSpace(protocol), "PLAINTEXT") {
-			return fmt.Errorf("security.protocol=%s cannot be honoured: the tools connect only by PLAINTEXT", protocol)
-		}
-		return nil
-	}
-	for _, key := range slices.Sorted(maps.Keys(props)) {
-		_, misspelt := config.Suggest(key, []string{"security.protocol"})
-		family, _, _ := strings.Cut(strings.ToLower(key), ".")
-		if misspelt || family == "ssl" || family == "sasl" || family == "security" {
-			return fmt.Errorf("%s cannot be honoured: the tools connect only by PLAINTEXT; set security.protocol=PLAINTEXT to go on without it", key)
-		}
-	}
-	return nil
-}
-
-func parseSeeds(list string) ([]string, error) {
+func parseSeeds(secured *security.Client, list string) ([]string, error) {
 	var seeds []string
 	for seed := range strings.SplitSeq(list, ",") {
-		if seed = strings.TrimPrefix(strings.TrimSpace(seed), "PLAINTEXT://"); seed == "" {
+		seed, err := secured.CutScheme(strings.TrimSpace(seed))
+		if err != nil {
+			return nil, err
+		} else if seed == "" {
 			continue
 		}
 		host, port, _ := net.SplitHostPort(seed)

@@ -50,7 +50,12 @@ func (c Consumer) consume(ctx context.Context) (count int, err error) {
 			break
 		}
 		text = text[:0]
+		markers := 0
 		for i, r := range records {
+			if r.Attrs.IsControl() {
+				markers++
+				continue
+			}
 			var failure error
 			if text, failure = c.Formatter.Append(text, r); failure == nil {
 				continue
@@ -66,7 +71,7 @@ func (c Consumer) consume(ctx context.Context) (count int, err error) {
 			return count, err
 		}
 		c.Client.MarkCommitRecords(records...)
-		if count += len(records); err != nil {
+		if count += len(records) - markers; err != nil {
 			return count, err
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -94,7 +93,7 @@ func (o Options) settle() error {
 	o.Source.Default("isolation.level", "read_committed")
 	o.Source.Default("metadata.max.age.ms", "10000") // how soon a new topic is noticed
 	o.Source.Default("session.timeout.ms", "10000")  // how long a killed mirror holds up the next
-	if o.UntilCaughtUp && o.Source["auto.offset.reset"] != "earliest" {
+	if o.UntilCaughtUp && !o.Source.Is("auto.offset.reset", "earliest") {
 		return cli.Usagef("--until-caught-up copies what is there already, so it needs auto.offset.reset=earliest")
 	}
 	for _, required := range []struct {
@@ -107,7 +106,7 @@ func (o Options) settle() error {
 		{o.Target, "enable.idempotence", []string{"true"}},
 	} {
 		required.props.Default(required.key, required.values[0])
-		if value := required.props[required.key]; !slices.Contains(required.values, strings.TrimSpace(value)) {
+		if value := required.props[required.key]; !required.props.Is(required.key, required.values...) {
 			return cli.Usagef("%s=%s could lose or reorder records; a mirror needs %s", required.key, value, required.values[0])
 		}
 	}
@@ -153,7 +152,11 @@ func (m *mirror) prepare(ctx context.Context) (goal map[admin.Partition]int64, e
 		}
 	}
 	names := admin.Names(topics)
-	ends, err := m.source.Admin.ListCommittedOffsets(ctx, names...)
+	listEnds := m.source.Admin.ListEndOffsets
+	if m.Source.Is("isolation.level", "read_committed") {
+		listEnds = m.source.Admin.ListCommittedOffsets
+	}
+	ends, err := listEnds(ctx, names...)
 	if err = cmp.Or(err, ends.Error()); err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}

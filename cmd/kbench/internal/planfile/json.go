@@ -8,16 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/internal/textfile"
 )
 
 const (
@@ -190,17 +186,7 @@ func checkDistinct(entries []Entry) error {
 	return nil
 }
 
-// readText reads UTF-8, or UTF-16 with a byte-order mark.
 func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, cli.Usage(err)
-	}
-	defer func() { _ = file.Close() }()
-	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
-	if len(text) > maxFileBytes {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
-	}
+	text, err := textfile.Read(path, maxFileBytes)
 	return text, cli.Usage(err)
 }

@@ -120,6 +120,9 @@ func (p *Producer) lackMetadata(t *topic) error {
 	if t.meta.Refused() {
 		return fmt.Errorf("topic %q: %w", t.meta.Name, t.meta.Code.Err())
 	}
+	if err := c.MetadataErr(); link.Refused(err) {
+		return err
+	}
 	p.canGoOn, p.waitedFor = false, c.Answered()
 	return ErrNoMetadata
 }
