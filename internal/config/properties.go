@@ -34,16 +34,17 @@ func ReadProperties(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	props, err := parseProperties(string(text))
+	props, err := ParseProperties(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return props, nil
 }
 
-func parseProperties(text string) (map[string]string, error) {
+// ParseProperties is ReadProperties for text in UTF-8.
+func ParseProperties(raw []byte) (map[string]string, error) {
 	// The parser continues a line only where a bare line feed follows the backslash.
-	text = lineEnd.ReplaceAllString(text, "\n")
+	text := lineEnd.ReplaceAllString(string(raw), "\n")
 	if err := checkPaths(text); err != nil {
 		return nil, err
 	}

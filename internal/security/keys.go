@@ -112,10 +112,11 @@ func (s *settings) checkSpelling(withTLS, withSASL bool) error {
 			continue
 		}
 		if !slices.Contains(honoured, key) {
+			hint := ""
 			if meant := nearest(key, honoured); meant != "" {
-				return fmt.Errorf("there is no property %.100q; did you mean %s?", key, meant)
+				hint = "; did you mean " + meant + "?"
 			}
-			return fmt.Errorf("%.100s cannot be honoured: kbench has no such setting", key)
+			return fmt.Errorf("%.100s cannot be honoured: kbench has no such setting%s", key, hint)
 		}
 		if s.props["config.providers"] != "" && strings.Contains(value, "${") {
 			return fmt.Errorf("%s refers to one of config.providers, which cannot be honoured: give the value itself", key)
