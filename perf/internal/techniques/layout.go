@@ -1,0 +1,108 @@
+package techniques
+
+import (
+	"errors"
+
+	"github.com/kbench/kbench/engine"
+	"github.com/kbench/kbench/engine/record"
+)
+
+// A layout is a way to store many partitions.
+type layout interface {
+	append(partition int, batch record.Batch) error
+	// sync makes all that was appended durable.
+	sync() error
+	// read reads and checks one partition, and returns its size.
+	read(partition int, buffer []byte) (int64, error)
+	close() error
+}
+
+// layOut writes batches to each partition in turn, syncs them, and reads a tenth
+// of the partitions from the disk, as a consumer does that has fallen behind.
+func layOut(b *bench) (err error) {
+	batches, err := newBatches(1, b.BatchBytes)
+	if err != nil {
+		return err
+	}
+	batch, partitions := batches[0], max(b.Partitions, 1)
+	open := b.openLogs
+	if b.Alternative {
+		open = b.openSharedLog
+	}
+	l, err := open(partitions)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.close()) }()
+
+	each := b.batches(partitions * len(batch))
+	partitionBytes := int64(each * len(batch))
+	size := partitionBytes * int64(partitions)
+	written, err := b.stream(size, func() error {
+		return b.times(each*partitions, func(i int) error { return l.append(i%partitions, batch) })
+	})
+	if err != nil {
+		return err
+	}
+	synced, err := b.time(l.sync)
+	b.setRate("durable_throughput", size, written.wall+synced.wall)
+	if err = errors.Join(err, evict(b.dir, "*", "*")); err != nil {
+		return err
+	}
+	buffer, lagging := b.fetchBuffer(), max(partitions/10, 1)
+	read, err := b.time(func() error {
+		return b.times(lagging, func(partition int) error {
+			got, err := l.read(partition, buffer)
+			if err == nil && got != partitionBytes {
+				return errors.New("a partition does not hold what was written to it")
+			}
+			return err
+		})
+	})
+	b.setRate("cold_read", int64(lagging)*partitionBytes, read.wall)
+	return err
+}
+
+// logs is the engine's layout.
+type logs []*log
+
+func (b *bench) openLogs(partitions int) (layout, error) {
+	var all logs
+	store := engine.NewStore(engine.StoreOptions{MaxOpenFiles: 4 * partitions})
+	for partition := range partitions {
+		l, err := b.openLog(store, partition, indexIntervalBytes)
+		if err != nil {
+			return nil, errors.Join(err, all.close())
+		}
+		all = append(all, l)
+	}
+	return all, nil
+}
+
+func (all logs) append(partition int, batch record.Batch) error {
+	return all[partition].append([]record.Batch{batch})
+}
+
+func (all logs) sync() (err error) {
+	const diskJobs = 32 // as many as a broker runs at once
+	for i, l := range all {
+		if l.startSync(); i >= diskJobs {
+			all[i-diskJobs].jobs.Wait()
+		}
+	}
+	for _, l := range all {
+		err = errors.Join(err, l.awaitSync())
+	}
+	return err
+}
+
+func (all logs) read(partition int, buffer []byte) (int64, error) {
+	return all[partition].inner.SizeBytes(), all[partition].readAll(buffer)
+}
+
+func (all logs) close() (err error) {
+	for _, l := range all {
+		err = errors.Join(err, l.close())
+	}
+	return err
+}
