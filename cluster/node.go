@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/kbench/kbench/cluster/internal/api"
@@ -60,35 +59,34 @@ type Options struct {
 type Node struct {
 	opts       Options
 	server     api.Server
+	folders    *folder.Set
 	quorum     *quorum.Quorum
-	cleanEpoch meta.BrokerEpoch // how the folder was found
+	cleanEpoch meta.BrokerEpoch // how the folders were found
 	ready      atomic.Bool
 	stopped    atomic.Bool
 }
 
-// Open locks the data folder and starts the node.
+// Open locks the data folders and starts the node.
 func Open(o Options) (*Node, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.ControllerEnv == nil {
 		o.ControllerEnv = o.Env
 	}
 	n := &Node{opts: o, server: api.Server{Env: o.Env, Config: o.Config, Logger: o.Logger, Meter: o.Meter, Rules: o.Rules}}
-	var err error
-	if n.server.Folder, err = folder.Open(o.FS, o.Config.LogDirs[0], o.Config.NodeID, o.Env.Random); err != nil {
+	folders, inventory, err := folder.Open(folder.Options{FS: o.FS, Config: o.Config, Logger: o.Logger, Random: o.Env.Random})
+	if err != nil {
 		return nil, err
 	}
-	n.cleanEpoch = n.server.Folder.Identity().CleanEpoch
+	n.folders, n.cleanEpoch = folders, folders.Identity().CleanEpoch
 	if o.Config.IsController {
-		err = n.openController()
-	}
-	if err == nil && o.Config.IsBroker {
-		if err = n.openBroker(); err != nil && n.quorum != nil {
-			n.quorum.Close(func() {})
+		if err := n.openController(); err != nil {
+			return nil, errors.Join(err, folders.Close(n.cleanEpoch))
 		}
 	}
-	if err != nil {
-		return nil, errors.Join(err, n.server.Folder.Close(n.cleanEpoch))
+	if o.Config.IsBroker {
+		n.openBroker(inventory)
 	}
+	n.watchFolders()
 	if n.quorum != nil {
 		n.quorum.Start()
 	} else {
@@ -102,8 +100,9 @@ func Open(o Options) (*Node, error) {
 
 func (n *Node) openController() (err error) {
 	o := n.opts
+	fs, dir := n.folders.Metadata()
 	n.quorum, err = quorum.Open(quorum.Options{
-		Env: o.ControllerEnv, FS: o.FS, Dir: filepath.Join(cmp.Or(o.Config.MetadataLogDir, o.Config.LogDirs[0]), folder.QuorumName),
+		Env: o.ControllerEnv, FS: fs, Dir: dir,
 		Config: o.Config, Logger: o.Logger, Observer: o.Observer, OnChange: n.onQuorumChange, OnFatal: o.OnFatal,
 	})
 	if err == nil {
@@ -134,28 +133,20 @@ func (n *Node) newLink() *member.Link {
 	return member.NewLink(n.opts.ControllerEnv, n.opts.Config, n.server.LocalController, n.opts.Config.ControllerRequestTimeout)
 }
 
-func (n *Node) openBroker() (err error) {
+func (n *Node) openBroker(inventory *folder.Inventory) {
 	o, s := n.opts, &n.server
 	s.Controller = n.newLink()
-	store := engine.NewStore(engine.StoreOptions{FS: o.FS, MaxOpenFiles: o.MaxOpenFiles, SyncEveryBytes: o.SyncEveryBytes, Cache: o.Cache, Rules: o.Rules})
-	complete := false
-	s.Replicas, complete, err = replica.New(replica.Options{
+	store := engine.NewStore(engine.StoreOptions{FS: n.folders.LogFS(), MaxOpenFiles: o.MaxOpenFiles, SyncEveryBytes: o.SyncEveryBytes, Cache: o.Cache, Rules: o.Rules})
+	s.Replicas = replica.New(replica.Options{
 		Env: o.Env, Config: o.Config, Logger: o.Logger, Rules: o.Rules, Observer: o.Observer,
-		Store: store, Folder: s.Folder, Controller: n.newLink(),
+		Store: store, Folders: n.folders, Inventory: inventory, Controller: n.newLink(),
 		OnLeadership: n.onLeadership, OnHealthChange: func() { s.Member.Beat() },
 	})
-	if err != nil {
-		return err
-	}
-	if !complete {
-		n.cleanEpoch = 0
-	}
 	n.openCoordinators()
 	s.Member = member.New(member.Options{
-		Env: o.Env, Config: o.Config, Logger: o.Logger, Folder: s.Folder, Replicas: s.Replicas, Controller: n.newLink(),
+		Env: o.Env, Config: o.Config, Logger: o.Logger, Folders: n.folders, Replicas: s.Replicas, Controller: n.newLink(),
 		CleanEpoch: n.cleanEpoch, OnReady: n.onReady, OnTopicDeleted: s.Groups.TopicDeleted, OnFatal: o.OnFatal,
 	})
-	return nil
 }
 
 // Accept returns the handler of a connection that arrived on the named listener.

@@ -12,7 +12,7 @@ import (
 // controller's role, each with a bounded wait, syncs every log, and records that
 // nothing was lost. The driver then closes the connections. Call it once.
 func (n *Node) Shutdown(done func(error)) {
-	leaveQuorum := func() { n.leaveQuorum(func() { n.closeFolder(done) }) }
+	leaveQuorum := func() { n.leaveQuorum(func() { n.closeFolders(done) }) }
 	if n.server.Member == nil {
 		leaveQuorum()
 		return
@@ -31,7 +31,7 @@ func (n *Node) leaveQuorum(done func()) {
 	n.quorum.HandOver(stop)
 }
 
-func (n *Node) closeFolder(done func(error)) {
+func (n *Node) closeFolders(done func(error)) {
 	n.stopped.Store(true)
 	var out env.Effects
 	var err error
@@ -43,7 +43,7 @@ func (n *Node) closeFolder(done func(error)) {
 				cleanEpoch = 0
 			}
 		}
-		err = errors.Join(err, n.server.Folder.Close(cleanEpoch))
+		err = errors.Join(err, n.folders.Close(cleanEpoch))
 	}, func() {
 		out.Run(n.opts.Env)
 		if n.server.Member != nil {

@@ -85,6 +85,9 @@ func (l *Log) plan(lane lane, nowMs int64) task {
 // Run does the work. It may overlap any call on the log, and other jobs.
 func (j *Job) Run() { j.err = j.task.run() }
 
+// Err returns what Run met. Finish decides what follows from it.
+func (j *Job) Err() error { return j.err }
+
 // IsCompaction reports whether the job holds the store's one turn to compact.
 // After finishing such a job, call NextJob on the logs that may be waiting.
 func (j *Job) IsCompaction() bool { return j.lane == cleanLane }

@@ -38,6 +38,13 @@ func (l *Log) addPastMark(bytes int64) {
 	}
 }
 
+// Backlogged reports whether enough lies past the synced mark to be worth a
+// checkpoint once the log is idle.
+func (l *Log) Backlogged() bool { return l.mark.pastBytes > l.store.smallLogBytes() }
+
+// RequestCheckpoint asks for a job that moves the synced mark to End.
+func (l *Log) RequestCheckpoint() { l.mark.wanted = true }
+
 func (l *Log) planMark() task {
 	s := l.active()
 	switch {

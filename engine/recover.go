@@ -213,8 +213,8 @@ func (o *opener) checkActive() error {
 		o.addPastMark(int64(len(b)))
 		o.track(b, o.nowMs)
 		o.recovery.CheckedBytes += int64(len(b))
-		o.mark.wanted = true
 	}
+	o.mark.wanted = o.mark.wanted || o.Backlogged()
 	return scanner.Err()
 }
 

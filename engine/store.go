@@ -69,13 +69,18 @@ func NewStore(options StoreOptions) *Store {
 	return s
 }
 
+// smallLogBytes is what recovery reads in less time than a checkpoint takes.
+func (s *Store) smallLogBytes() int64 { return s.syncEveryBytes / 4096 }
+
 // shouldMark reports whether a log with so many bytes past its mark is one to
 // sync now: the store is over its budget, and the log holds at least its share.
-// The floor keeps many small logs from costing several fsyncs for a few bytes each.
+// Many small logs would cost several fsyncs for a few bytes each, so together
+// they may go some way beyond the budget.
 func (s *Store) shouldMark(pastBytes int64) bool {
-	if pastBytes <= s.syncEveryBytes/64 {
+	if pastBytes <= s.smallLogBytes() {
 		return false
 	}
 	total := s.pastMarkBytes.Load()
-	return total >= s.syncEveryBytes && pastBytes*s.pastMarkLogs.Load() >= total
+	large := pastBytes > s.syncEveryBytes/64
+	return total >= s.syncEveryBytes && (large || total/3 >= s.syncEveryBytes) && pastBytes*s.pastMarkLogs.Load() >= total
 }

@@ -1,26 +1,20 @@
 package folder
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
-
-	"github.com/kbench/kbench/cluster/internal/meta"
-	"github.com/kbench/kbench/engine/record"
-	"github.com/kbench/kbench/engine/vfs"
 )
 
 // None of these names can be a partition's, which ends in a dash and a number.
 const (
-	// QuorumName is the folder of a controller's metadata log.
-	QuorumName     = "metadata"
-	trashName      = "trash"
-	setAsideName   = "set-aside"
-	checkpointName = "high-watermarks.json"
+	quorumName   = "metadata"
+	trashName    = "trash"
+	setAsideName = "set-aside"
+	acceptName   = "accept-loss"
 )
 
 var partitionName = regexp.MustCompile(`^[a-zA-Z0-9._-]+-[0-9]+$`)
@@ -85,44 +79,23 @@ func (f *Folder) EmptyTrash() error {
 	return err
 }
 
-func (f *Folder) isClosed() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.closed
-}
+// AcceptancePath returns what an operator creates to have a partition go on
+// without the records that it has lost.
+func (f *Folder) AcceptancePath(name string) string { return f.join(acceptName, name) }
 
-// A Checkpoint is a high watermark that a partition has had. With it, a
-// restarted leader serves committed records before its followers are back.
-type Checkpoint struct {
-	Name          string        `json:"partition"`
-	TopicID       meta.UUID     `json:"topicId"`
-	HighWatermark record.Offset `json:"highWatermark"`
-	// LeaderEpoch is that of the last committed record, or -1 if it is not known.
-	LeaderEpoch record.LeaderEpoch `json:"leaderEpoch"`
-}
-
-// Checkpoints returns what SaveCheckpoints stored last.
-func (f *Folder) Checkpoints() (all []Checkpoint, err error) {
-	data, err := vfs.ReadFile(f.fs, f.join(checkpointName))
+// Acceptances lists the partitions for which that has been done.
+func (f *Folder) Acceptances() ([]string, error) {
+	names, err := f.fs.List(f.join(acceptName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &all)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.join(checkpointName), err)
-	}
-	return all, nil
+	return names, err
 }
 
-// SaveCheckpoints replaces the checkpoints.
-func (f *Folder) SaveCheckpoints(all []Checkpoint) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	data, err := json.Marshal(all)
-	if err != nil || f.closed {
+// DropAcceptance sees to it that an acceptance does not cover a later loss.
+func (f *Folder) DropAcceptance(name string) error {
+	if err := f.fs.Remove(f.AcceptancePath(name)); err != nil {
 		return err
 	}
-	return vfs.ReplaceFile(f.fs, f.join(checkpointName), data)
+	return f.fs.SyncDir(f.join(acceptName))
 }

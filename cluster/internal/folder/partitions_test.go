@@ -10,11 +10,8 @@ import (
 func TestTrashIsDeletedOnlyWhileTheFolderIsLocked(t *testing.T) {
 	disk := vfs.NewMem(1)
 	open := func() *Folder {
-		f, err := Open(disk, "/data", 1, func() uint64 { return 7 })
-		if err != nil {
-			t.Fatal(err)
-		}
-		return f
+		set, _ := openOn(t, disk, "/data")
+		return set.Data()[0]
 	}
 	trashAfter := func(errs ...error) int {
 		names, err := disk.List("/data/" + trashName)
@@ -24,7 +21,7 @@ func TestTrashIsDeletedOnlyWhileTheFolderIsLocked(t *testing.T) {
 		return len(names)
 	}
 	f := open()
-	if n := trashAfter(disk.MkdirAll("/data/t-0"), f.Discard("t-0"), f.Close(0), f.EmptyTrash()); n != 1 {
+	if n := trashAfter(disk.MkdirAll("/data/t-0"), f.Discard("t-0"), f.close(), f.EmptyTrash()); n != 1 {
 		t.Errorf("after Close the trash holds %d folders, want 1", n)
 	}
 	if n := trashAfter(open().EmptyTrash()); n != 0 {

@@ -32,9 +32,9 @@ func (m *Member) Beat() {
 }
 
 func (m *Member) registration() *peer.Register {
-	id := m.Folder.Identity()
+	id := m.Folders.Identity()
 	b := meta.Broker{
-		ID: m.Config.NodeID, Incarnation: m.incarnation, Directory: id.Directory, Boot: id.Boot,
+		ID: m.Config.NodeID, Incarnation: m.incarnation, Directory: id.Storage, Boot: id.Boot,
 		Rack: m.Config.Rack, MinISR: m.Config.Topic(nil).MinISR,
 	}
 	for _, l := range m.Config.Advertised {
@@ -51,7 +51,7 @@ func (m *Member) onAnswer(r *peer.Response) {
 		case wire.None, wire.StaleBrokerEpoch:
 		case wire.InconsistentClusterID:
 			m.stopped = true
-			out.Add(func() { m.OnFatal(fmt.Errorf("%s: %w", m.Folder.Path(), errors.New(r.Message))) })
+			out.Add(func() { m.OnFatal(fmt.Errorf("%s: %w", m.Folders, errors.New(r.Message))) })
 		case wire.RequestTimedOut:
 			complaint = "no active controller answers"
 		default:

@@ -20,7 +20,7 @@ type Options struct {
 	Env        env.Env
 	Config     *config.Server
 	Logger     *slog.Logger
-	Folder     *folder.Folder
+	Folders    *folder.Set
 	Replicas   *replica.Set
 	Controller peer.Caller
 	// CleanEpoch is the registration that ended with every log whole, or zero.
@@ -102,7 +102,7 @@ func (m *Member) applyLatest() {
 	var err error
 	m.Env.Urgent(func() {
 		if !joined {
-			err = m.Folder.JoinCluster(image.ClusterID)
+			err = m.Folders.JoinCluster(image.ClusterID)
 		}
 		if err == nil {
 			m.Replicas.Apply(image, epoch, &effects)

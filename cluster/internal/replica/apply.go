@@ -19,7 +19,10 @@ type update struct {
 	everything bool
 	discarded  bool
 	recovering bool
-	known      map[string]folder.Checkpoint
+	// unassigned means that a partition which lives on has left this broker.
+	unassigned bool
+	added      []*Partition
+	placer     placer
 	out        *env.Effects
 }
 
@@ -34,7 +37,7 @@ func (s *Set) Apply(image *meta.Image, epoch meta.BrokerEpoch, out *env.Effects)
 		return
 	}
 	old := s.View()
-	u := update{Set: s, old: old, epoch: epoch, out: out}
+	u := update{Set: s, old: old, epoch: epoch, placer: placer{set: s}, out: out}
 	u.next = &View{Image: image, Settings: old.Settings, replicas: make(map[meta.UUID][]*Partition, len(old.replicas))}
 	u.everything = s.brokerEpoch.Swap(int64(epoch)) != int64(epoch)
 	if !maps.EqualFunc(old.Image.BrokerConfigs, image.BrokerConfigs, maps.Equal) {
@@ -53,6 +56,8 @@ func (s *Set) Apply(image *meta.Image, epoch meta.BrokerEpoch, out *env.Effects)
 	for _, t := range image.Topics {
 		u.applyTopic(t)
 	}
+	u.openAdded()
+	u.next.index()
 	s.view.Store(u.next)
 	u.finish()
 }
@@ -70,17 +75,20 @@ func (u *update) removeUnassigned(replicas []*Partition) {
 		p.mu.Lock()
 		p.assume(nil, u.out)
 		p.abandon(true)
-		p.fault = nil
+		p.clearFault()
 		p.mu.Unlock()
-		u.discard(p.name)
+		if p.dir != nil && p.dir.Err() == nil {
+			u.discard(p.dir, p.name)
+		}
+		u.discarded, u.unassigned = true, u.unassigned || u.next.Image.Partition(p.id) != nil
 	}
 }
 
-func (u *update) discard(name string) {
-	if err := u.Folder.Discard(name); err != nil {
+func (u *update) discard(f *folder.Folder, name string) {
+	if err := f.Discard(name); err != nil {
 		u.Logger.Error("removing a partition's folder failed", "partition", name, "error", err)
+		f.Suspect()
 	}
-	u.discarded = true
 }
 
 func (u *update) applyTopic(t *meta.Topic) {
@@ -97,42 +105,90 @@ func (u *update) applyTopic(t *meta.Topic) {
 		case !u.assigned(id):
 		case i < len(held) && held[i] != nil:
 			if replicas[i] = held[i]; reconfigure || before.Partitions[i] != state {
-				u.applyPartition(held[i], state, &settings, false)
+				u.applyPartition(held[i], state, &settings)
 			}
 		case u.epoch != 0:
 			replicas[i] = &Partition{set: u.Set, id: id, topic: t.Name, name: folder.PartitionName(t.Name, id.Index)}
-			u.applyPartition(replicas[i], state, &settings, true)
+			replicas[i].settings.Store(&settings)
+			u.added = append(u.added, replicas[i])
 		}
 	}
 	u.next.replicas[t.ID] = replicas
 }
 
-func (u *update) applyPartition(p *Partition, state *meta.Partition, settings *config.Topic, isNew bool) {
+func (u *update) openAdded() {
+	var located []*Partition
+	for _, p := range u.added {
+		if u.locate(p); p.fault == nil {
+			located = append(located, p)
+		}
+	}
+	u.openAll(located, u.out)
+	for _, p := range u.added {
+		p.mu.Lock()
+		u.assume(p, u.next.Image.Partition(p.id))
+		p.mu.Unlock()
+	}
+}
+
+func (u *update) applyPartition(p *Partition, state *meta.Partition, settings *config.Topic) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.settings.Store(settings)
-	if isNew {
-		p.open(u.checkpoint(p), u.out)
-	} else if p.log != nil {
+	if p.log != nil {
 		p.log.Configure(u.logConfig(settings))
 		p.armFlush(u.Env.WallMs())
 	}
+	u.assume(p, state)
+	if f := p.follower; f != nil {
+		u.out.Add(func() { f.fetcher.touch(p) }) // it may no longer have to wait for a sync
+	}
+}
+
+func (u *update) assume(p *Partition, state *meta.Partition) {
 	if u.epoch == 0 {
 		state = nil
 	}
 	p.assume(state, u.out)
-	if f := p.follower; f != nil && !isNew {
-		u.out.Add(func() { f.fetcher.touch(p) }) // it may no longer have to wait for a sync
-	}
-	p.heal(u.out)
 	u.recovering = u.recovering || state != nil && state.NeedsRecovery()
 }
 
+// index notes what the chores and the heartbeats have to look at.
+func (v *View) index() {
+	for _, t := range v.Image.Topics {
+		for i, p := range v.replicas[t.ID] {
+			if p == nil {
+				continue
+			}
+			if p.Settings().Compact {
+				v.compacted = append(v.compacted, p)
+			}
+			if len(t.Partitions[i].Replicas) > 1 {
+				v.replicated = append(v.replicated, p)
+			}
+			v.recovering = v.recovering || t.Partitions[i].NeedsRecovery()
+		}
+	}
+}
+
 func (u *update) finish() {
-	if !u.swept && u.epoch != 0 {
-		u.swept, u.discarded = true, true
+	first := !u.swept && u.epoch != 0
+	if first {
+		u.swept, u.discarded, u.Inventory.Recorded = true, true, nil
 		u.sweep()
 		u.startChores()
+	}
+	if len(u.added) > 0 || u.discarded {
+		// With several folders, any may go missing before the next moment. A
+		// partition that returns to this broker must not be taken for lost.
+		if len(u.Folders.Data()) > 1 || u.unassigned || first && u.faults.Load() > 0 {
+			_ = u.record() // it has been logged, and is due again
+		} else {
+			u.recordSoon()
+		}
+	}
+	if first || u.faults.Load() > 0 {
+		u.heal(u.out)
 	}
 	if !slices.Equal(u.old.Image.Brokers, u.next.Image.Brokers) {
 		// A follower that is caught up may have become eligible, and says nothing.
@@ -154,33 +210,36 @@ func (u *update) finish() {
 // sweep removes the partitions that were deleted or moved while this broker was
 // down. Whatever this cluster did not create is left alone.
 func (u *update) sweep() {
-	names, err := u.Folder.Partitions()
-	if err != nil {
-		u.Logger.Error("listing the data folder failed", "error", err)
-	}
 	inUse := map[string]bool{}
 	for p := range u.next.all {
 		inUse[p.name] = true
 	}
-	for _, name := range names {
-		if !inUse[name] && u.ownsFolder(name) {
-			u.discard(name)
+	for _, f := range u.Folders.Good() {
+		names, err := f.Partitions()
+		if err != nil {
+			u.Logger.Error("listing a data folder failed", "error", err)
+			f.Suspect()
+		}
+		for _, name := range names {
+			if !inUse[name] && u.owns(f, name) {
+				u.discard(f, name)
+			}
 		}
 	}
 }
 
-func (s *Set) ownsFolder(name string) bool {
-	id, err := s.Store.TopicID(s.Folder.PartitionPath(name))
+func (s *Set) owns(f *folder.Folder, name string) bool {
+	id, err := s.Store.TopicID(f.PartitionPath(name))
 	return err == nil && meta.UUID(id).MadeBy(s.image.Load().ClusterID)
 }
 
 // evict frees a name that another topic's folder has.
-func (s *Set) evict(name string) error {
-	if s.ownsFolder(name) {
+func (s *Set) evict(f *folder.Folder, name string) error {
+	if s.owns(f, name) {
 		defer s.emptyTrash()
-		return s.Folder.Discard(name)
+		return f.Discard(name)
 	}
-	path, err := s.Folder.SetAside(name)
+	path, err := f.SetAside(name)
 	if err == nil {
 		s.Logger.Warn("moved a foreign folder out of a new partition's way", "path", path)
 	}
@@ -188,9 +247,12 @@ func (s *Set) evict(name string) error {
 }
 
 func (s *Set) emptyTrash() {
-	s.Env.Background(func() {
-		if err := s.Folder.EmptyTrash(); err != nil {
-			s.Logger.Error("deleting removed partitions failed", "error", err)
-		}
-	}, func() {})
+	for _, f := range s.Folders.Good() {
+		s.Env.Background(func() {
+			if err := f.EmptyTrash(); err != nil {
+				s.Logger.Error("deleting removed partitions failed", "error", err)
+				f.Suspect()
+			}
+		}, func() {})
+	}
 }

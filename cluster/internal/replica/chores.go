@@ -2,46 +2,57 @@ package replica
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/kbench/kbench/cluster/internal/folder"
-	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/env"
 )
 
-// lagChecks is how often per lag limit the ISRs are looked at.
-const lagChecks = 4
+const (
+	// lagChecks is how often per lag limit the ISRs are looked at.
+	lagChecks = 4
+	// A log is synced after a whole idleInterval with no append, but at most
+	// maxIdleSyncs in one round, so that appends which resume find the disk free.
+	idleInterval = 5 * time.Second
+	maxIdleSyncs = 512
+	// fullInterval is how often retention is applied while a disk is full.
+	fullInterval = 5 * time.Second
+)
 
-// startChores starts the periodic walks over all replicas.
+// startChores starts the periodic work. Only retention visits every replica,
+// and the lag check those that have followers.
 func (s *Set) startChores() {
 	s.watchLag(max(s.Config.ReplicaLagTimeMax/lagChecks, time.Millisecond))
-	s.every(s.Config.ReplicaLagTimeMax/lagChecks, s.onEach((*Partition).heal))
-	s.every(s.Config.RetentionCheckInterval, s.onEach((*Partition).retain))
-	s.every(s.Config.CleanerBackoff, s.onEach((*Partition).compact))
-	s.every(s.Config.HighWatermarkCheckpointInterval, func(*env.Effects) {
-		s.diskMu.Lock()
-		defer s.diskMu.Unlock()
-		if s.closed.Load() {
-			return
-		}
-		if err := s.saveCheckpoints(); isFull(err) {
-			s.warnFull(err)
-		} else if err != nil {
-			s.Logger.Error("storing the high watermarks failed", "error", err)
+	s.every(s.Config.ReplicaLagTimeMax/lagChecks, func(out *env.Effects) {
+		if s.faults.Load() > 0 {
+			s.diskMu.Lock()
+			defer s.diskMu.Unlock()
+			if !s.closed.Load() {
+				s.heal(out)
+			}
 		}
 	})
+	s.every(s.Config.RetentionCheckInterval, func(out *env.Effects) { visit(s.View().all, (*Partition).retain, out) })
+	s.every(fullInterval, func(out *env.Effects) {
+		if s.ranFull.Swap(false) {
+			visit(s.View().all, (*Partition).makeRoom, out)
+		}
+	})
+	s.every(s.Config.CleanerBackoff, func(out *env.Effects) { visit(slices.Values(s.View().compacted), (*Partition).compact, out) })
+	s.every(s.Config.HighWatermarkCheckpointInterval, func(*env.Effects) { s.recordIfDue() })
+	s.every(idleInterval, s.syncIdle)
 }
 
 // watchLag is no background job, so that the ISR never waits for a stalled disk.
 func (s *Set) watchLag(interval time.Duration) {
-	walk := s.onEach(func(p *Partition, out *env.Effects) { p.checkLag(s.Env.Now(), out) })
 	var timer env.Timer
 	timer = s.Env.NewTimer(func() {
 		if s.closed.Load() {
 			return
 		}
 		var out env.Effects
-		walk(&out)
+		visit(slices.Values(s.View().replicated), func(p *Partition, out *env.Effects) { p.checkLag(s.Env.Now(), out) }, &out)
 		out.Run(s.Env)
 		timer.Reset(interval)
 	})
@@ -65,86 +76,62 @@ func (s *Set) every(interval time.Duration, chore func(*env.Effects)) {
 	timer.Reset(interval)
 }
 
-func (s *Set) onEach(step func(*Partition, *env.Effects)) func(*env.Effects) {
-	return func(out *env.Effects) {
-		for p := range s.View().all {
-			p.mu.Lock()
-			step(p, out)
-			p.mu.Unlock()
-		}
-	}
-}
-
-// saveCheckpoints stores the high watermarks, if any has moved.
-func (s *Set) saveCheckpoints() error {
-	if !s.swept {
-		return nil // no log has been opened, and the stored ones still hold
-	}
-	all := make([]folder.Checkpoint, 0, len(s.checkpoints))
-	for p := range s.View().all {
+func visit(partitions func(yield func(*Partition) bool), step func(*Partition, *env.Effects), out *env.Effects) {
+	for p := range partitions {
 		p.mu.Lock()
-		if p.highWatermark > 0 {
-			all = append(all, folder.Checkpoint{
-				Name: p.name, TopicID: p.id.Topic, HighWatermark: p.highWatermark, LeaderEpoch: p.epochBefore(p.highWatermark),
-			})
-		}
+		step(p, out)
 		p.mu.Unlock()
 	}
-	if slices.Equal(all, s.checkpoints) {
-		return nil
-	}
-	err := s.Folder.SaveCheckpoints(all)
-	if err == nil {
-		s.checkpoints = all
-	}
-	return err
 }
 
-// epochBefore returns the epoch of the record before the offset, or NoEpoch.
-func (p *Partition) epochBefore(offset record.Offset) record.LeaderEpoch {
-	if p.log != nil && offset > p.log.Start() {
-		if epoch, ok := p.log.EpochAt(offset - 1); ok {
-			return epoch
+// A backlog lists the replicas that would give recovery much to read.
+type backlog struct {
+	mu         sync.Mutex // may be taken under a partition's lock
+	partitions []*Partition
+}
+
+func (p *Partition) noteBacklog() {
+	if b := &p.set.backlog; !p.backlogged && p.log.Backlogged() {
+		p.backlogged = true
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.partitions = append(b.partitions, p)
+	}
+}
+
+// syncIdle moves the synced mark of the logs that have not grown since its last round.
+func (s *Set) syncIdle(out *env.Effects) {
+	s.backlog.mu.Lock()
+	partitions := s.backlog.partitions
+	s.backlog.partitions = nil
+	s.backlog.mu.Unlock()
+	started := 0
+	visit(slices.Values(partitions), func(p *Partition, _ *env.Effects) {
+		if p.backlogged = false; p.log == nil || !p.log.Backlogged() {
+			return
 		}
-	}
-	return NoEpoch
-}
-
-// restoreHighWatermark trusts a checkpoint only for the records that it was made
-// for. Since then an election may have replaced them with uncommitted ones.
-func (p *Partition) restoreHighWatermark(c folder.Checkpoint) {
-	p.highWatermark = p.log.Start()
-	if end := min(c.HighWatermark, p.log.End()); c.LeaderEpoch != NoEpoch && p.epochBefore(end) == c.LeaderEpoch {
-		p.highWatermark = end
-	}
-}
-
-// checkpoint returns what the previous run stored for p, if anything.
-func (u *update) checkpoint(p *Partition) folder.Checkpoint {
-	if u.swept {
-		return folder.Checkpoint{}
-	}
-	if u.known == nil {
-		u.known = make(map[string]folder.Checkpoint, len(u.checkpoints))
-		for _, c := range u.checkpoints {
-			u.known[c.Name] = c
+		if p.log.End() == p.seenEnd && started < maxIdleSyncs {
+			started++
+			p.log.RequestCheckpoint()
+			p.startJobs()
+			return
 		}
-	}
-	if c := u.known[p.name]; c.TopicID == p.id.Topic {
-		return c
-	}
-	return folder.Checkpoint{}
+		p.seenEnd = p.log.End()
+		p.noteBacklog()
+	}, out)
 }
 
-// holdsAll reports whether each checkpoint's partition is among the sorted names.
-func (s *Set) holdsAll(names []string) bool {
-	all := true
-	for _, c := range s.checkpoints {
-		if _, found := slices.BinarySearch(names, c.Name); !found {
-			all = false
-			s.Logger.Error("a partition's folder is gone. Unless it was deleted on purpose or another replica holds it, its records are lost and its offsets start again at 0",
-				"path", s.Folder.PartitionPath(c.Name), "committedEnd", c.HighWatermark)
-		}
+// A warning is logged now and then, not each time that its cause is met.
+type warning struct{ last atomic.Int64 }
+
+func (w *warning) due(now env.Instant) bool {
+	const every = 10 * time.Second
+	last := w.last.Load()
+	return (last == 0 || now.Sub(env.Instant(last)) > every) && w.last.CompareAndSwap(last, int64(now))
+}
+
+func (s *Set) warnFull(err error) {
+	if s.ranFull.Store(true); s.fullWarning.due(s.Env.Now()) {
+		s.Logger.Error("the disk is full: writes are refused until there is space", "error", err)
 	}
-	return all
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbench/kbench/cluster/internal/folder"
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/env"
@@ -147,7 +148,7 @@ func (p *Partition) truncate(end record.Offset, out *env.Effects) {
 	}
 	p.withdraw(end)
 	if err := p.log.TruncateTo(p.set.Env.WallMs(), end); err != nil {
-		p.fail(err, isFull(err), out)
+		p.fail(err, folder.IsShortage(err), out)
 		return
 	}
 	if p.set.Observer != nil {
@@ -166,7 +167,7 @@ func (p *Partition) startOver(start record.Offset, out *env.Effects) {
 	p.logger().Info("starting the log over at the leader's", "start", start, "oldEnd", p.log.End())
 	p.withdraw(0)
 	if err := p.log.Reset(p.set.Env.WallMs(), start); err != nil {
-		p.fail(err, isFull(err), out)
+		p.fail(err, folder.IsShortage(err), out)
 		return
 	}
 	p.highWatermark = start

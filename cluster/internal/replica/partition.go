@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kbench/kbench/cluster/internal/folder"
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/record"
@@ -28,9 +29,13 @@ type Partition struct {
 	name     string // of its folder
 	settings atomic.Pointer[config.Topic]
 
-	mu    sync.Mutex
-	log   *engine.Log // nil while offline, and after removal
-	fault *fault      // why it is offline
+	mu sync.Mutex
+	// dir is nil if the log is lost and has no new place yet. Changing it takes
+	// the set's diskMu too.
+	dir      *folder.Folder
+	recorded folder.Entry // see entry
+	log      *engine.Log  // nil while offline, and after removal
+	fault    *fault       // why it is offline
 	// state is nil while this process is not the registered broker.
 	state    *meta.Partition
 	leader   *leader   // set while it leads, which needs log and state
@@ -46,6 +51,8 @@ type Partition struct {
 	exposures          []exposure
 	flushTimer         env.Timer
 	flushArmed         bool
+	backlogged         bool          // it is in the set's backlog
+	seenEnd            record.Offset // the log's end when that was last gone through
 
 	batches []record.Batch // scratch space of Append
 	results []engine.Appended
@@ -68,6 +75,7 @@ func (p *Partition) step(f func(out *env.Effects)) {
 // assume takes the role that the metadata gives this broker. A role lasts for
 // one leader epoch.
 func (p *Partition) assume(state *meta.Partition, out *env.Effects) {
+	p.countISRChange(state)
 	me := p.set.Config.NodeID
 	serves := state != nil && p.log != nil && state.HasLeader && !slices.Contains(state.Offline, me)
 	if !serves || p.state == nil || p.state.LeaderEpoch != state.LeaderEpoch {
@@ -155,6 +163,8 @@ func (p *Partition) changed(out *env.Effects) {
 		return
 	}
 	p.report()
+	p.noteProgress()
+	p.noteBacklog()
 	if p.leader != nil {
 		p.waiters.settle(out, p.outcome)
 	}

@@ -9,9 +9,9 @@ package replica
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/kbench/kbench/cluster/internal/folder"
 	"github.com/kbench/kbench/cluster/internal/meta"
@@ -26,13 +26,15 @@ import (
 
 // Options is what a Set needs. The callbacks are effects.
 type Options struct {
-	Env        env.Env
-	Config     *config.Server
-	Logger     *slog.Logger
-	Rules      rules.Rules
-	Observer   observe.Observer
-	Store      *engine.Store
-	Folder     *folder.Folder
+	Env      env.Env
+	Config   *config.Server
+	Logger   *slog.Logger
+	Rules    rules.Rules
+	Observer observe.Observer
+	Store    *engine.Store
+	Folders  *folder.Set
+	// Inventory is used up as the logs are opened.
+	Inventory  *folder.Inventory
 	Controller peer.Caller
 	// OnLeadership follows the partitions of the coordinators' topic.
 	OnLeadership func(Leadership)
@@ -52,15 +54,23 @@ type Set struct {
 	proposer                         proposer
 	leaderThrottle, followerThrottle throttle
 	counts                           counts
-	warnedFullAt                     atomic.Int64
+
+	fullWarning, compactionWarning, descriptorWarning warning
+
+	// What the chores go by, so that they need not look at every replica.
+	backlog     backlog
+	faults      atomic.Int64 // replicas that are offline
+	ranFull     atomic.Bool  // a write has lacked space
+	ledgerDue   atomic.Bool
+	recordArmed atomic.Bool
+	recordTimer env.Timer
 
 	fetchersMu sync.Mutex // may be taken under a partition's lock
 	fetchers   map[meta.BrokerID]*fetcher
 
 	// diskMu orders the background jobs that open, close and record the logs.
-	diskMu      sync.Mutex
-	checkpoints []folder.Checkpoint // as stored
-	swept       bool                // the folder's leftovers have been dealt with
+	diskMu sync.Mutex
+	swept  bool // the logs have been opened, and the folders' leftovers dealt with
 }
 
 // A View is an image together with this broker's replicas of it. Every replica
@@ -69,24 +79,22 @@ type View struct {
 	Image    *meta.Image
 	Settings *config.Server // with the run-time ones applied
 	replicas map[meta.UUID][]*Partition
+	// The replicas that some chores are for.
+	compacted, replicated []*Partition
+	recovering            bool // the logs of a partition must be compared
 }
 
-// New returns a set that holds nothing until Apply. It reports whether every
-// log that the previous run recorded is still there.
-func New(o Options) (s *Set, complete bool, err error) {
-	s = &Set{Options: o, fetchers: map[meta.BrokerID]*fetcher{}}
+// New returns a set that holds nothing until Apply.
+func New(o Options) *Set {
+	s := &Set{Options: o, fetchers: map[meta.BrokerID]*fetcher{}}
 	s.image.Store(new(meta.Image))
 	s.view.Store(&View{Image: s.image.Load(), Settings: o.Config})
 	s.proposer.set, s.proposer.timer = s, o.Env.NewTimer(s.proposer.resend)
-	names, err := o.Folder.Partitions()
-	if err != nil {
-		return nil, false, err
-	}
-	if s.checkpoints, err = o.Folder.Checkpoints(); err != nil {
-		o.Logger.Warn("ignoring the stored high watermarks", "error", err)
-		return s, false, nil
-	}
-	return s, s.holdsAll(names), nil
+	s.recordTimer = o.Env.NewTimer(func() {
+		s.recordArmed.Store(false)
+		o.Env.Background(s.recordIfDue, func() {})
+	})
+	return s
 }
 
 // View returns the latest view. It takes no lock.
@@ -124,18 +132,13 @@ func (s *Set) fetcherFor(leader meta.BrokerID) *fetcher {
 	return s.fetchers[leader]
 }
 
-// warnFull logs a full disk now and then, not at every refused write.
-func (s *Set) warnFull(err error) {
-	const every = 10 * time.Second
-	now, last := s.Env.Now(), s.warnedFullAt.Load()
-	if (last == 0 || now.Sub(env.Instant(last)) > every) && s.warnedFullAt.CompareAndSwap(last, int64(now)) {
-		s.Logger.Error("the disk is full: writes are refused until there is space", "error", err)
-	}
-}
-
 // Health returns what a heartbeat says about the logs.
 func (s *Set) Health() (offline []meta.PartitionID, logs []peer.LogReport) {
-	for p := range s.View().all {
+	view := s.View()
+	if !view.recovering && s.faults.Load() == 0 {
+		return nil, nil
+	}
+	for p := range view.all {
 		p.mu.Lock()
 		if p.fault != nil {
 			offline = append(offline, p.id)
@@ -155,7 +158,7 @@ func (p *Partition) logReport() (peer.LogReport, bool) {
 	report := peer.LogReport{PartitionID: p.id, LeaderEpoch: p.state.LeaderEpoch, LastEpoch: NoEpoch}
 	if p.log == nil {
 		// After any other fault the log may be whole, so recovery waits for it.
-		report.Corrupt = p.fault != nil && p.fault.corrupt
+		report.Corrupt = p.fault != nil && (p.fault.kind == faultCorrupt || p.fault.kind == faultLost)
 		return report, report.Corrupt
 	}
 	if last, ok := p.log.LastEpoch(); ok {
@@ -172,16 +175,25 @@ func (s *Set) Close(out *env.Effects) (epoch meta.BrokerEpoch, clean bool, err e
 	s.diskMu.Lock()
 	defer s.diskMu.Unlock()
 	s.closed.Store(true)
-	clean, err = true, s.saveCheckpoints() // while the logs can still say their epochs
-	for p := range s.View().all {
+	partitions := slices.Collect(s.View().all)
+	entries, logs, errs := make([]folder.Entry, len(partitions)), make([]*engine.Log, len(partitions)), make([]error, len(partitions))
+	clean = true
+	for i, p := range partitions {
 		p.mu.Lock()
 		p.resign(wire.NotLeaderOrFollower, out)
-		if p.log != nil {
-			err = errors.Join(err, p.log.Close())
-		}
-		clean = clean && p.fault == nil
-		p.log, p.state, p.fault = nil, nil, nil
+		entries[i], logs[i], clean = p.entry(), p.log, clean && p.fault == nil
+		p.log, p.state = nil, nil
 		p.mu.Unlock()
+	}
+	s.inParallel(len(logs), func(i int) {
+		partitions[i].mu.Lock() // a job may be finishing
+		defer partitions[i].mu.Unlock()
+		if logs[i] != nil {
+			errs[i] = logs[i].Close()
+		}
+	})
+	if err = errors.Join(errs...); s.swept { // or else the stored ledger still holds
+		err = errors.Join(err, s.store(entries))
 	}
 	return meta.BrokerEpoch(s.brokerEpoch.Load()), clean && err == nil, err
 }

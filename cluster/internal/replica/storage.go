@@ -1,11 +1,9 @@
 package replica
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/kbench/kbench/cluster/internal/folder"
@@ -13,22 +11,7 @@ import (
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/internal/env"
-	"github.com/kbench/kbench/net/wire"
 )
-
-// A fault is why a replica is offline. It stays so until the broker restarts,
-// unless it is one of these two kinds.
-type fault struct {
-	corrupt   bool // another replica can replace the log
-	retriable bool // the disk was full, and no fsync has failed
-}
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
-
-func isCorrupt(err error) bool {
-	_, ok := errors.AsType[*engine.CorruptionError](err)
-	return ok
-}
 
 func (s *Set) logConfig(t *config.Topic) engine.Config {
 	return engine.Config{
@@ -37,35 +20,6 @@ func (s *Set) logConfig(t *config.Topic) engine.Config {
 		FlushMessages: t.FlushMessages, FlushMs: t.FlushMs, DeleteRetentionMs: t.DeleteRetentionMs,
 		MinCompactionLagMs: t.MinCompactionLagMs, MaxCompactionLagMs: t.MaxCompactionLagMs,
 		MinCleanableDirtyRatio: t.MinCleanableDirtyRatio, ProducerExpiryMs: s.Config.ProducerIDExpiration.Milliseconds(),
-	}
-}
-
-// open opens the log, with the high watermark that it is known to have had.
-func (p *Partition) open(checkpoint folder.Checkpoint, out *env.Effects) {
-	s := p.set
-	open := func() (*engine.Log, engine.Recovery, error) {
-		return s.Store.Open(s.Folder.PartitionPath(p.name), p.id.Topic, s.logConfig(p.Settings()), s.Env.WallMs())
-	}
-	log, recovery, err := open()
-	if errors.Is(err, engine.ErrOtherTopic) {
-		if err = s.evict(p.name); err == nil {
-			log, recovery, err = open()
-		}
-	}
-	if err != nil {
-		p.fail(err, isFull(err), out)
-		return
-	}
-	if recovery.DroppedBytes > 0 {
-		p.logger().Warn("recovery dropped an unfinished tail", "detail", recovery.String())
-	}
-	if p.fault != nil {
-		out.Add(s.OnHealthChange)
-	}
-	p.log, p.fault = log, nil
-	p.restoreHighWatermark(checkpoint)
-	if s.Observer != nil {
-		s.Observer.LogOpened(p.observedID(), int64(log.Start()), int64(log.End()), func() []byte { return p.observedBatches(log.Start()) })
 	}
 }
 
@@ -95,69 +49,6 @@ func (p *Partition) observedBatches(from record.Offset) (batches []byte) {
 	return batches
 }
 
-// onWriteError goes offline, unless the disk is only full: then reads and
-// retention go on, and the next write may work.
-func (p *Partition) onWriteError(err error, out *env.Effects) {
-	if isFull(err) && p.log.Err() == nil {
-		p.set.warnFull(err)
-	} else {
-		p.fail(err, false, out)
-	}
-}
-
-func (p *Partition) onReadError(err error, out *env.Effects) wire.Code {
-	switch {
-	case errors.Is(err, engine.ErrOffsetOutOfRange):
-		return wire.OffsetOutOfRange
-	case isCorrupt(err):
-		p.fail(err, false, out)
-	default:
-		p.logger().Error("reading the log failed", "error", err)
-	}
-	return wire.KafkaStorageError
-}
-
-// fail takes the replica offline. The next heartbeat tells the controller.
-func (p *Partition) fail(err error, retriable bool, out *env.Effects) {
-	if p.fault == nil {
-		p.logger().Error("the replica is offline", "error", err)
-		out.Add(p.set.OnHealthChange)
-	}
-	p.resign(wire.NotLeaderOrFollower, out)
-	p.abandon(false)
-	p.fault = &fault{corrupt: isCorrupt(err), retriable: retriable}
-}
-
-func (p *Partition) abandon(deleted bool) {
-	if p.log != nil {
-		p.log.Abandon()
-		p.log = nil
-	}
-	if p.set.Observer != nil {
-		p.set.Observer.LogClosed(p.observedID(), deleted)
-	}
-}
-
-// heal tries to bring an offline replica back. It waits until the controller
-// has stopped counting on what the replica held.
-func (p *Partition) heal(out *env.Effects) {
-	switch {
-	case p.fault == nil || p.state == nil || !slices.Contains(p.state.Offline, p.set.Config.NodeID):
-		return
-	case p.fault.corrupt && p.state.HasLeader:
-		path, err := p.set.Folder.SetAside(p.name)
-		if err != nil {
-			p.logger().Error("setting the damaged log aside failed", "error", err)
-			return
-		}
-		p.logger().Warn("set the damaged log aside, and fetching it again from the leader", "path", path)
-	case !p.fault.retriable:
-		return
-	}
-	p.open(folder.Checkpoint{}, out)
-	p.assume(p.state, out)
-}
-
 // startJobs hands the log's slow work to the environment.
 func (p *Partition) startJobs() {
 	log := p.log
@@ -172,6 +63,9 @@ func (p *Partition) finishJob(log *engine.Log, job *engine.Job, out *env.Effects
 	err := log.Finish(job)
 	if job.IsCompaction() {
 		out.Add(p.set.passCompactionTurn)
+	}
+	if folder.IsFull(job.Err()) {
+		p.onJobLacksSpace(job)
 	}
 	switch {
 	case log != p.log:
@@ -189,17 +83,23 @@ func (p *Partition) finishJob(log *engine.Log, job *engine.Job, out *env.Effects
 	p.armFlush(p.set.Env.WallMs())
 }
 
+func (p *Partition) onJobLacksSpace(job *engine.Job) {
+	if !job.IsCompaction() {
+		p.set.warnFull(job.Err())
+	} else if p.set.compactionWarning.due(p.set.Env.Now()) {
+		p.logger().Warn("compaction lacks the space for its cleaned copies, and will be tried again", "error", job.Err())
+	}
+}
+
 // passCompactionTurn starts a compaction that had to wait, since a store runs one
 // at a time. Left to the next walk, the first logs would starve the rest.
 func (s *Set) passCompactionTurn() {
-	for p := range s.View().all {
-		if p.Settings().Compact {
-			p.step(func(*env.Effects) {
-				if p.log != nil {
-					p.startJobs()
-				}
-			})
-		}
+	for _, p := range s.View().compacted {
+		p.step(func(*env.Effects) {
+			if p.log != nil {
+				p.startJobs()
+			}
+		})
 	}
 }
 
@@ -242,6 +142,26 @@ func (p *Partition) retain(out *env.Effects) {
 		p.consumers.hint()
 	}
 	p.changed(out)
+}
+
+// makeRoom applies retention out of turn. It passes over the small logs, whose
+// checkpoints could take more space than they free.
+func (p *Partition) makeRoom(out *env.Effects) {
+	const leastBytes = 256 << 10
+	if p.log != nil && p.log.SizeBytes() >= leastBytes {
+		p.retain(out)
+	}
+}
+
+// Storage returns the replica's folder and the bytes of its log, or nil while
+// it is offline.
+func (p *Partition) Storage() (f *folder.Folder, bytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.log == nil {
+		return nil, 0
+	}
+	return p.dir, p.log.SizeBytes()
 }
 
 func (p *Partition) compact(*env.Effects) {

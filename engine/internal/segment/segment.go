@@ -150,6 +150,10 @@ func (s *Segment) Write(batches [][]byte) error {
 	if err = h.File.WriteVecAt(batches, s.Size); err == nil {
 		return nil
 	}
+	// On a full disk most writes leave nothing, and should not cost a sync each.
+	if size, sizeErr := h.File.Size(); sizeErr == nil && size == s.Size {
+		return err
+	}
 	// The part that was written must not come back after a power loss, in place
 	// of the batches that are given the same offsets next.
 	if undoErr := h.File.Truncate(s.Size); undoErr != nil {

@@ -1,0 +1,228 @@
+package folder
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/engine/vfs"
+	"github.com/kbench/kbench/internal/config"
+)
+
+// Options is what Open needs.
+type Options struct {
+	FS     vfs.FS
+	Config *config.Server
+	Logger *slog.Logger
+	Random func() uint64
+}
+
+// A survey is what Open has read in one folder.
+type survey struct {
+	*Folder
+	found  Identity // zero if the folder is new
+	ledger ledger
+	names  []string // sorted
+}
+
+func (v *survey) has(name string) bool {
+	_, ok := slices.BinarySearch(v.names, name)
+	return ok
+}
+
+// An opener brings a node's folders together.
+type opener struct {
+	Options
+	set     *Set
+	surveys []*survey // of the folders that have not failed
+	newest  *survey   // has the latest ledger
+	unsure  bool      // a ledger is damaged
+}
+
+// Open locks a node's folders, creates those that are missing, and finds its
+// partitions. One that cannot be used counts as failed. If the folders
+// contradict the settings or each other, they are refused and nothing in them
+// is changed.
+func Open(o Options) (*Set, *Inventory, error) {
+	op := opener{Options: o, set: &Set{fs: o.FS, logger: o.Logger}}
+	inventory, err := op.open()
+	if err != nil {
+		return nil, nil, errors.Join(err, op.set.Close(0))
+	}
+	for _, f := range op.set.all {
+		if err := f.Err(); err != nil {
+			o.Logger.Error("a data folder has failed, and its partitions are offline", "error", err)
+		}
+	}
+	return op.set, inventory, nil
+}
+
+func (o *opener) open() (*Inventory, error) {
+	// Identities are read twice: before the lock so that a folder that is refused
+	// does not even get one, and after it since they may have changed.
+	for _, step := range []func() error{
+		o.name, o.each(o.identify), o.compare,
+		o.each((*survey).acquire), o.each(o.identify), o.each(o.read), o.findMetadata,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	o.agree()
+	inventory, stale, err := o.locate()
+	if err == nil {
+		err = o.each(o.begin)()
+	}
+	if err == nil {
+		err = o.each(func(v *survey) error { return o.setAside(v, stale[v]) })()
+	}
+	return inventory, err
+}
+
+// each returns a step that visits the folders, and leaves out those that fail.
+func (o *opener) each(visit func(*survey) error) func() error {
+	return func() error {
+		for _, v := range o.surveys {
+			err := visit(v)
+			if _, refused := errors.AsType[refusal](err); refused {
+				return err
+			}
+			if err != nil {
+				v.fail(err)
+			}
+		}
+		o.surveys = slices.DeleteFunc(o.surveys, func(v *survey) bool { return v.Err() != nil })
+		return o.set.Err()
+	}
+}
+
+func (o *opener) name() error {
+	var paths []string
+	for _, path := range o.Config.LogDirs {
+		paths = append(paths, filepath.Clean(path))
+	}
+	if path := filepath.Clean(o.Config.MetadataLogDir); o.Config.IsController && !slices.Contains(paths, path) {
+		paths = append(paths, path)
+	}
+	for _, path := range paths {
+		f := newFolder(o.FS, path, o.Random)
+		o.set.all, o.surveys = append(o.set.all, f), append(o.surveys, &survey{Folder: f})
+	}
+	o.set.data = o.set.all[:len(o.Config.LogDirs)]
+	return config.CheckFolders(paths)
+}
+
+func (o *opener) identify(v *survey) (err error) {
+	v.found, err = v.readIdentity(o.Config.NodeID)
+	return err
+}
+
+func (o *opener) compare() error {
+	for i, a := range o.surveys {
+		for _, b := range o.surveys[:i] {
+			switch x, y := a.found, b.found; {
+			case x.Format != 0 && y.Format != 0 && x.Directory == y.Directory:
+				return refuse("%s and %s are the same folder, or one is a copy of the other; list only one", b.path, a.path)
+			case x.ClusterID != "" && y.ClusterID != "" && x.ClusterID != y.ClusterID:
+				return refuse("%s belongs to cluster %s, and %s to cluster %s", b.path, y.ClusterID, a.path, x.ClusterID)
+			}
+		}
+	}
+	return nil
+}
+
+func (o *opener) read(v *survey) (err error) {
+	if v.id = v.found.Directory; v.found.Format == 0 {
+		v.id = meta.NewUUID(o.Random)
+	}
+	if v.names, err = v.fs.List(v.path); err != nil || !v.has(ledgerName) {
+		return err
+	}
+	if v.ledger, err = v.readLedger(); errors.Is(err, errDamagedLedger) {
+		o.Logger.Warn("ignoring a folder's list of partitions", "error", err)
+		o.unsure, err = true, nil
+	}
+	return err
+}
+
+// findMetadata looks in every folder, so that their order does not matter.
+func (o *opener) findMetadata() error {
+	if !o.Config.IsController {
+		return nil
+	}
+	wanted := o.set.all[slices.IndexFunc(o.set.all, func(f *Folder) bool { return f.path == filepath.Clean(o.Config.MetadataLogDir) })]
+	holders := slices.DeleteFunc(slices.Clone(o.surveys), func(v *survey) bool { return !v.has(quorumName) })
+	o.set.metadata = wanted
+	switch {
+	case len(holders) > 1:
+		return refuse("there is a metadata log in both %s and %s; move the older one away", holders[0].join(quorumName), holders[1].join(quorumName))
+	case len(holders) == 1 && holders[0].Folder != wanted && wanted != o.set.data[0]:
+		return refuse("metadata.log.dir is %s, and the metadata log is in %s; move it there", wanted.path, holders[0].join(quorumName))
+	case len(holders) == 1:
+		o.set.metadata = holders[0].Folder
+	case wanted.Err() == nil && len(o.Config.Voters) <= 1 && len(o.Config.BootstrapControllers) <= 1:
+		// A controller with no peers would found a new cluster.
+		for _, v := range o.surveys {
+			if v.found.ClusterID != "" {
+				return refuse("%s belongs to cluster %s, whose metadata log is in none of %s; mount or list the disk that holds %s/",
+					v.path, v.found.ClusterID, o.set, quorumName)
+			}
+		}
+	}
+	return o.set.Err()
+}
+
+// agree works out the node's identity. The stop was clean only if every folder
+// says so: one that has been away may hold anything.
+func (o *opener) agree() {
+	o.newest = slices.MaxFunc(o.surveys, func(a, b *survey) int {
+		return cmp.Or(a.ledger.compare(b.ledger.stamp), cmp.Compare(a.found.Boot, b.found.Boot))
+	})
+	id := o.newest.found
+	id.Format, id.NodeID, id.Directory = format, o.Config.NodeID, meta.UUID{}
+	if id.Storage == (meta.UUID{}) {
+		id.Storage = o.newest.id
+	}
+	for _, v := range o.surveys {
+		id.Boot, id.ClusterID = max(id.Boot, v.found.Boot), cmp.Or(id.ClusterID, v.found.ClusterID)
+		if v.found.Format != 0 && v.found.CleanEpoch != id.CleanEpoch {
+			id.CleanEpoch = 0
+		}
+	}
+	// Without its ledger, nothing shows that what the stop left is still there.
+	if o.unsure || o.newest.ledger.Epoch != id.CleanEpoch {
+		id.CleanEpoch = 0
+	}
+	id.Boot++
+	o.set.opened, o.set.saved = id, o.newest.ledger.stamp
+}
+
+// begin is the first change to a folder.
+func (o *opener) begin(v *survey) error {
+	if err := v.reserve.open(); err != nil {
+		return err
+	}
+	if v.found.Format == 0 && v != o.newest {
+		if err := v.writeLedger(&o.newest.ledger); err != nil {
+			return err
+		}
+	}
+	return v.update(func(id *Identity) {
+		*id = o.set.opened
+		id.Directory, id.CleanEpoch = v.id, 0
+	})
+}
+
+func (o *opener) setAside(v *survey, stale []string) error {
+	for _, name := range stale {
+		path, err := v.SetAside(name)
+		if err != nil {
+			return err
+		}
+		o.Logger.Warn("set aside an outdated copy of a partition, which moved on while its folder was away", "path", path)
+	}
+	return nil
+}

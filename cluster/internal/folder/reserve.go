@@ -1,0 +1,116 @@
+package folder
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/kbench/kbench/engine/vfs"
+)
+
+// A priority says how much of a folder's reserve a write may use.
+type priority int32
+
+// Each priority but the first has a share of the reserve, and may also use
+// those before it.
+const (
+	forRecords      priority = iota
+	forCoordinators          // consumers in a group cannot read unless it is stored
+	forCheckpoints           // deleting segments takes one
+	forMetadata              // deleting a topic does, and so does starting
+)
+
+var shareNames = [...]string{
+	forCoordinators: ".reserve-coordinators", forCheckpoints: ".reserve-checkpoints", forMetadata: ".reserve-metadata",
+}
+
+// A share is this fraction of the volume, up to a limit.
+const (
+	sharesPerVolume = 32
+	maxShareBytes   = 16 << 20
+)
+
+// IsFull reports whether an error means that a disk has no space.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// IsShortage reports whether an error passes once something has been freed.
+func IsShortage(err error) bool {
+	return IsFull(err) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+// A reserve is space that a folder holds back in empty files with blocks
+// allocated to them. Unlike a threshold of free bytes, it costs an append
+// nothing, and another program cannot take it.
+type reserve struct {
+	fs         vfs.FS
+	dir        string
+	shareBytes int64
+
+	mu    sync.Mutex
+	spent atomic.Int32 // the shares up to this priority have been given up
+}
+
+func (r *reserve) level() priority { return priority(r.spent.Load()) }
+
+func (r *reserve) path(p priority) string { return filepath.Join(r.dir, shareNames[p]) }
+
+func (r *reserve) open() error {
+	total, _, err := r.fs.Space(r.dir)
+	if err != nil {
+		return err
+	}
+	r.shareBytes = min(total/sharesPerVolume, maxShareBytes)
+	r.spent.Store(int32(forMetadata))
+	r.refill()
+	return nil
+}
+
+// refill takes shares back, the most needed first, as far as there is room.
+func (r *reserve) refill() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.level() > forRecords && r.take(r.level()) {
+		r.spent.Add(-1)
+	}
+}
+
+func (r *reserve) take(p priority) bool {
+	file, err := r.fs.Open(r.path(p))
+	if errors.Is(err, fs.ErrNotExist) {
+		// The margin keeps a share from being taken and given up in turns.
+		if _, free, spaceErr := r.fs.Space(r.dir); spaceErr != nil || free < r.shareBytes+r.shareBytes/4 {
+			return false
+		}
+		file, err = r.fs.Create(r.path(p))
+	}
+	if err != nil {
+		return false
+	}
+	file.Hint(vfs.Reserve, 0, r.shareBytes) // also for an old file, since a copy has no blocks
+	return file.Close() == nil
+}
+
+// spend runs a write, and gives up shares for it while it lacks space.
+func (r *reserve) spend(p priority, write func() error) error {
+	for {
+		before := r.level()
+		if err := write(); !IsFull(err) || !r.release(before, p) {
+			return err
+		}
+	}
+}
+
+// release reports whether there is more room than there was at the given level.
+func (r *reserve) release(before, upTo priority) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if level := r.level(); level > before || level >= upTo {
+		return level > before
+	}
+	// The level rises first, so that records cannot take what is freed.
+	err := r.fs.Remove(r.path(priority(r.spent.Add(1))))
+	return err == nil || errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,168 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kbench/kbench/cluster/internal/folder"
+	"github.com/kbench/kbench/engine"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// maxHelpers bounds the logs that are opened or closed at once. Many syncs at a
+// time share the file system's commits.
+const maxHelpers = 32
+
+// inParallel calls work for each index below n, and returns when all are done.
+// The caller works too, and never depends on a helper being run.
+func (s *Set) inParallel(n int, work func(i int)) {
+	var next atomic.Int64
+	var working sync.RWMutex
+	drain := func() {
+		working.RLock()
+		defer working.RUnlock()
+		for i := next.Add(1); i <= int64(n); i = next.Add(1) {
+			work(int(i - 1))
+		}
+	}
+	for range min(n-1, maxHelpers) {
+		s.Env.Urgent(drain, func() {})
+	}
+	drain()
+	working.Lock()
+	defer working.Unlock()
+}
+
+// An opening is a log on its way to its partition.
+type opening struct {
+	*Partition
+	opened   *engine.Log
+	recovery engine.Recovery
+	err      error
+}
+
+// openAll opens the logs of partitions that have none. The caller holds diskMu.
+func (s *Set) openAll(partitions []*Partition, out *env.Effects) {
+	openings := make([]opening, len(partitions))
+	s.inParallel(len(openings), func(i int) {
+		o := &openings[i]
+		o.Partition = partitions[i]
+		if o.open(); errors.Is(o.err, engine.ErrOtherTopic) {
+			if o.err = s.evict(o.dir, o.name); o.err == nil {
+				o.open()
+			}
+		}
+	})
+	for _, o := range openings {
+		o.mu.Lock()
+		o.finish(out)
+		o.mu.Unlock()
+	}
+}
+
+func (o *opening) open() {
+	s := o.set
+	o.opened, o.recovery, o.err = s.Store.Open(o.dir.PartitionPath(o.name), o.id.Topic, s.logConfig(o.Settings()), s.Env.WallMs())
+}
+
+func (o *opening) finish(out *env.Effects) {
+	p, log := o.Partition, o.opened
+	if o.err != nil {
+		p.fail(o.err, folder.IsShortage(o.err), out)
+		return
+	}
+	if p.recorded.Synced && log.End() < p.recorded.End {
+		log.Abandon()
+		p.lose(faultLost, fmt.Sprintf("%s ends at offset %d, and was left with %d", p.dir.PartitionPath(p.name), log.End(), p.recorded.End), out)
+		return
+	}
+	if o.recovery.DroppedBytes > 0 {
+		p.logger().Warn("recovery dropped an unfinished tail", "detail", o.recovery.String())
+	}
+	if p.fault != nil {
+		out.Add(p.set.OnHealthChange)
+	}
+	p.log = log
+	p.clearFault()
+	p.restoreHighWatermark(p.recorded)
+	p.entry()
+	if observer := p.set.Observer; observer != nil {
+		observer.LogOpened(p.observedID(), int64(log.Start()), int64(log.End()), func() []byte { return p.observedBatches(log.Start()) })
+	}
+}
+
+// locate gives a new Partition its folder. If the node had its log and no
+// longer has, it goes offline instead.
+func (u *update) locate(p *Partition) {
+	p.dir = u.Inventory.Found[p.name]
+	delete(u.Inventory.Found, p.name)
+	if e := u.Inventory.Recorded[p.name]; e.TopicID == p.id.Topic {
+		p.recorded = e
+	}
+	itsFolder := slices.IndexFunc(u.Folders.Good(), func(f *folder.Folder) bool { return f.ID() == p.recorded.Directory })
+	switch {
+	case p.dir != nil && p.dir.Err() == nil:
+	case p.dir != nil && !u.swept:
+		p.lose(faultAway, p.dir.Err().Error(), u.out)
+	case p.recorded.Name == "":
+		if p.dir = u.placer.place(); p.dir == nil {
+			p.lose(faultAway, "no data folder is left", u.out)
+		}
+	case itsFolder >= 0:
+		p.lose(faultLost, u.Folders.Good()[itsFolder].PartitionPath(p.name)+" is gone", u.out)
+	default:
+		p.lose(faultAway, "its data folder has failed, is not mounted, was emptied or is no longer in log.dirs", u.out)
+	}
+}
+
+// A placer chooses the folders of one batch of new logs.
+type placer struct {
+	set   *Set
+	rooms []room // nil before the first choice
+}
+
+type room struct {
+	folder     *folder.Folder
+	freeBytes  int64
+	partitions int64
+}
+
+// place returns the good folder that has the most free space for each of its
+// partitions, or nil. Free space alone would give one disk the whole batch.
+func (pl *placer) place() *folder.Folder {
+	if pl.rooms == nil {
+		pl.measure()
+	}
+	var best *room
+	for i := range pl.rooms {
+		if r := &pl.rooms[i]; best == nil || r.freeBytes/(r.partitions+1) > best.freeBytes/(best.partitions+1) {
+			best = r
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	best.partitions++
+	return best.folder
+}
+
+func (pl *placer) measure() {
+	good := pl.set.Folders.Good()
+	if len(good) == 1 {
+		pl.rooms = []room{{folder: good[0]}}
+		return
+	}
+	for _, f := range good {
+		r := room{folder: f}
+		names, listErr := f.Partitions()
+		if _, free, err := f.Space(); err != nil || listErr != nil {
+			f.Suspect()
+		} else if !f.Full() {
+			r.freeBytes, r.partitions = free, int64(len(names))
+		}
+		pl.rooms = append(pl.rooms, r)
+	}
+}
