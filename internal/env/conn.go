@@ -93,6 +93,6 @@ type Guard interface {
 	// Keep says how much memory the handler now holds for the client's requests.
 	Keep(bytes int64)
 	// Warn logs a problem with the client, unless the log has just had the same
-	// message about its host.
+	// one from its host.
 	Warn(message string, reason error)
 }

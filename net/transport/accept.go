@@ -74,27 +74,36 @@ func (e *Env) acceptAll(l *listener) {
 	for e.ctx.Err() == nil {
 		tcp, err := l.socket.AcceptTCP()
 		switch {
+		case err == nil:
+			e.adopt(l, tcp)
 		case errors.Is(err, net.ErrClosed):
 			return
-		case isOutOfDescriptors(err) && spare != nil:
-			_, spare = spare.Close(), nil
-			continue
-		case err != nil:
+		case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
+			_ = spare.Close()
+			refused := e.turnAway(l)
+			if spare, _ = os.Open(os.DevNull); !refused {
+				time.Sleep(acceptBackoff)
+			}
+		default:
 			e.warnings.warn("cannot accept connections", l.Name, "listener", l.Name, "reason", err)
 			time.Sleep(acceptBackoff)
-			continue
-		case spare == nil:
-			if spare, err = os.Open(os.DevNull); isOutOfDescriptors(err) {
-				e.refuse(l, tcp, errors.New("the process is out of file descriptors: raise ulimit -n, or set max.connections"))
-				continue
-			}
 		}
-		e.adopt(l, tcp)
 	}
 }
 
-func isOutOfDescriptors(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+// turnAway refuses a client if one is waiting. It does not wait for one, or the
+// spare descriptor would be taken for something else.
+func (e *Env) turnAway(l *listener) bool {
+	const reason = "the process is out of file descriptors: raise ulimit -n, or set max.connections"
+	_ = l.socket.SetDeadline(time.Now().Add(time.Millisecond)) // fails only when closed
+	tcp, err := l.socket.AcceptTCP()
+	_ = l.socket.SetDeadline(time.Time{})
+	if err != nil {
+		e.warnings.warn("cannot accept connections", l.Name, "listener", l.Name, "reason", reason)
+		return false
+	}
+	e.refuse(l, tcp, errors.New(reason))
+	return true
 }
 
 func (e *Env) refuse(l *listener, tcp *net.TCPConn, reason error) {

@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -36,19 +37,27 @@ type server struct {
 	*transport.Env
 	address string
 	closed  chan error
+	trust   *tls.Config // nil without TLS
 }
 
 func serve(t *testing.T, opts transport.Options, onFrames func(env.Conn, [][]byte, env.Lease)) server {
+	t.Helper()
+	s := server{Env: transport.New(opts), closed: make(chan error, 10_000)}
+	t.Cleanup(s.Close)
+	return s.listen(t, transport.Policy{}, onFrames)
+}
+
+// listen returns the server with another listener in place of its own.
+func (s server) listen(t *testing.T, p transport.Policy, onFrames func(env.Conn, [][]byte, env.Lease)) server {
 	t.Helper()
 	l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := server{transport.New(opts), l.Addr().String(), make(chan error, 100)}
-	t.Cleanup(s.Close)
-	s.Serve(l, func(c env.Conn) env.Handler {
+	s.ServeWith(l, p, func(c env.Conn) env.Handler {
 		return handler{func(frames [][]byte, lease env.Lease) { onFrames(c, frames, lease) }, s.closed}
 	})
+	s.address = l.Addr().String()
 	return s
 }
 
@@ -72,6 +81,9 @@ func (s server) dial(t *testing.T) net.Conn {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { c.Close() })
+	if s.trust != nil {
+		return tls.Client(c, s.trust)
+	}
 	return c
 }
 
@@ -113,7 +125,7 @@ func TestFramesOfAnySizeSurviveAnySplitting(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{1})
 	random := rand.New(source)
 	var stream []byte
-	for range 300 {
+	for range 150 {
 		stream = append(stream, randomFrame(source, random.IntN(1<<random.IntN(21)))...)
 	}
 	for _, buffer := range []int{272 << 10, 528 << 10, 1040 << 10, 2064 << 10} {
@@ -121,7 +133,9 @@ func TestFramesOfAnySizeSurviveAnySplitting(t *testing.T) {
 			stream = append(stream, randomFrame(source, size)...)
 		}
 	}
-	roundTrip(t, serve(t, transport.Options{}, echo).dial(t), stream, random)
+	s := serve(t, transport.Options{}, echo)
+	roundTrip(t, s.dial(t), stream, random)
+	roundTrip(t, s.listenTLS(t, echo).dial(t), stream, random)
 }
 
 func TestBadFramesCostOnlyTheirConnection(t *testing.T) {

@@ -3,8 +3,10 @@ package transport
 import (
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 )
 
 const (
@@ -45,10 +47,15 @@ func (w *warnings) warn(message, subject string, attributes ...any) {
 
 // WarnOfPeer logs a problem with a dialled address, unless the log has just had it.
 func (e *Env) WarnOfPeer(address, message string, reason error) {
-	e.warnings.warn(message, address, "peer", address, "reason", reason)
+	e.warnings.warn(message, address+" "+kindOf(reason), "peer", address, "reason", reason)
 }
 
 func (e *Env) warnOfClient(l *listener, address, message string, reason error) {
 	host, _, _ := net.SplitHostPort(address)
-	e.warnings.warn(message, l.Name+" "+host, "listener", l.Name, "client", address, "reason", reason)
+	e.warnings.warn(message, l.Name+" "+host+" "+kindOf(reason), "listener", l.Name, "client", address, "reason", reason)
+}
+
+// kindOf leaves out the numbers, such as ports, in which repeats of one failure differ.
+func kindOf(reason error) string {
+	return strings.Join(strings.FieldsFunc(reason.Error(), unicode.IsDigit), "")
 }
