@@ -4,32 +4,86 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
+	"net/netip"
 	"os"
+	"slices"
 
+	"github.com/kbench/kbench/internal/authn"
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/internal/env"
 	"github.com/kbench/kbench/net/transport"
 )
 
 type listener struct {
-	name   string
+	policy transport.Policy
 	socket *net.TCPListener
 }
 
+// openNetwork binds the listeners, and returns the environments in which a node
+// dials brokers and controllers.
+func (b *Broker) openNetwork(cfg *config.Server, logger *slog.Logger) (brokers, controllers env.Env, err error) {
+	limits, err := connectionLimits(cfg.Connections)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	b.env = transport.New(transport.Options{
+		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxHeldBytes: cfg.QueuedMaxRequestBytes,
+		SendBufferBytes: cfg.SocketSendBufferBytes, ReceiveBufferBytes: cfg.SocketReceiveBufferBytes, IdleTimeout: cfg.ConnectionsMaxIdle,
+		Connections: limits, LoginTimeout: cfg.Connections.LoginTimeout, FrameTimeout: cfg.Connections.FrameTimeout, Logger: logger,
+	})
+	secured := map[string]securedListener{}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Security.Listeners)) {
+		if secured[name], err = secure(cfg, name); err != nil {
+			return nil, nil, fmt.Errorf("%w: listener %s: %w", ErrConfig, name, err)
+		}
+	}
+	if err := b.listen(cfg, secured, logger); err != nil {
+		return nil, nil, err
+	}
+	return secured[cfg.InterBrokerListener].dialler(b.env), secured[cfg.ControllerListener].dialler(b.env), nil
+}
+
+func connectionLimits(settings config.ConnectionSettings) (*transport.ConnectionLimits, error) {
+	limits := &transport.ConnectionLimits{Total: settings.Max, PerIP: settings.MaxPerIP, ByIP: map[netip.Addr]int{}}
+	for host, count := range settings.MaxByHost {
+		ips, err := net.LookupIP(host)
+		if err != nil {
+			return nil, fmt.Errorf("max.connections.per.ip.overrides: %w", err)
+		}
+		for _, ip := range ips {
+			address, _ := netip.AddrFromSlice(ip)
+			limits.ByIP[address.Unmap()] = count
+		}
+	}
+	return limits, nil
+}
+
 // listen binds every listener, and completes the advertised ones.
-func (b *Broker) listen(cfg *config.Server, logger *slog.Logger) error {
+func (b *Broker) listen(cfg *config.Server, secured map[string]securedListener, logger *slog.Logger) error {
 	ports := map[string]int{}
 	for _, l := range cfg.Listeners {
 		socket, err := net.Listen("tcp", l.Address())
 		if err != nil {
 			return fmt.Errorf("listener %s: %w", l.Name, err)
 		}
-		b.listeners = append(b.listeners, listener{l.Name, socket.(*net.TCPListener)})
-		bound := socket.Addr().(*net.TCPAddr)
-		if ports[l.Name] = bound.Port; !bound.IP.IsLoopback() {
-			logger.Warn("this listener has no authentication: whoever reaches it can read, write and delete everything", "listener", l.Name, "address", bound)
+		settings := cfg.Security.Listeners[l.Name]
+		policy := transport.Policy{
+			Name: l.Name, TLS: secured[l.Name].tls, MaxConnections: settings.MaxConnections,
+			// A broker's only listener is its clients' too, and no peer can join a
+			// node without a listener for controllers.
+			ForPeers: l.Name == cfg.ControllerListener || l.Name == cfg.InterBrokerListener && len(cfg.Advertised) > 1 && cfg.ControllerListener != "",
 		}
+		if settings.UsesSASL() {
+			policy.LoginFrameBytes = cfg.Security.LoginFrameBytes
+		}
+		b.listeners = append(b.listeners, listener{policy, socket.(*net.TCPListener)})
+		bound := socket.Addr().(*net.TCPAddr)
+		if warning := exposure(settings); warning != "" && !bound.IP.IsLoopback() {
+			logger.Warn(warning, "listener", l.Name, "address", bound)
+		}
+		ports[l.Name] = bound.Port
 	}
 	for i := range cfg.Advertised {
 		l := &cfg.Advertised[i]
@@ -47,20 +101,21 @@ func (b *Broker) listen(cfg *config.Server, logger *slog.Logger) error {
 	return nil
 }
 
-// openNetwork binds the listeners, and returns the environments in which a node
-// dials brokers and controllers.
-func (b *Broker) openNetwork(cfg *config.Server, logger *slog.Logger) (brokers, controllers env.Env, err error) {
-	b.env = transport.New(transport.Options{
-		DialTimeout: cfg.ControllerRequestTimeout, MaxFrameBytes: cfg.SocketRequestMaxBytes, MaxHeldBytes: cfg.QueuedMaxRequestBytes,
-		SendBufferBytes: cfg.SocketSendBufferBytes, ReceiveBufferBytes: cfg.SocketReceiveBufferBytes, IdleTimeout: cfg.ConnectionsMaxIdle,
-	})
-	return b.env, b.env, b.listen(cfg, logger)
+// exposure says what is at risk if others can reach a listener, or nothing.
+func exposure(l *config.ListenerSecurity) string {
+	if !l.Authenticates() {
+		return "this listener has no authentication: whoever reaches it can read, write and delete all that ACLs do not forbid"
+	}
+	if _, plain := l.Mechanism(authn.Plain); plain && !l.UsesTLS() {
+		return "this listener offers SASL PLAIN without TLS: passwords cross the network in the clear"
+	}
+	return ""
 }
 
 func (b *Broker) serve(selected func(name string) bool) {
 	for _, l := range b.listeners {
-		if selected(l.name) {
-			b.env.Serve(l.socket, func(conn env.Conn) env.Handler { return b.node.Accept(l.name, conn) })
+		if name := l.policy.Name; selected(name) {
+			b.env.ServeWith(l.socket, l.policy, func(conn env.Conn) env.Handler { return b.accept(name, conn) })
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package config
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Where a value comes from, numbered as in DescribeConfigs.
 const (
@@ -64,6 +68,14 @@ func (s *Server) DescribeBroker() []Entry {
 			entries = append(entries, e)
 		}
 	}
+	for name, text := range s.static {
+		if k := listenerKey(name); k != nil {
+			e := k.entry(name, text, []Synonym{{name, &text, sourceStatic}})
+			e.ReadOnly = true
+			entries = append(entries, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries
 }
 
@@ -102,6 +114,12 @@ func (k *key) entry(name, text string, synonyms []Synonym) Entry {
 	}
 	if text != "" || k.kind == listKind || e.Source != sourceDefault {
 		e.Value = &text
+	}
+	if k.kind == passwordKind {
+		e.Sensitive, e.Value = true, nil
+		for i := range e.Synonyms {
+			e.Synonyms[i].Value = nil
+		}
 	}
 	return e
 }

@@ -20,10 +20,11 @@ type key struct {
 	check    check
 	// protective marks a key that guards data or access. A near miss of its
 	// name stops the node, where another only gets a warning.
-	protective bool
-	internal   bool // for tests: described only when set
-	field      field
-	doc        string
+	protective  bool
+	perListener bool // it may also be set under listener.name.NAME.
+	internal    bool // for tests: described only when set
+	field       field
+	doc         string
 }
 
 // An alias is another name for a key, often in a larger unit.

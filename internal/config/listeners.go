@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -40,13 +42,16 @@ func (s *Server) settleListeners() (err error) {
 	if err := s.settleControllerListener(); err != nil {
 		return err
 	}
-	if err := s.checkProtocols(); err != nil {
+	if err := s.settleProtocols(); err != nil {
 		return err
 	}
 	if err := s.settleAdvertised(); err != nil {
 		return err
 	}
-	return s.settleInterBroker()
+	if err := s.settleInterBroker(); err != nil {
+		return err
+	}
+	return s.settlePeerMechanisms()
 }
 
 func (s *Server) parseListeners(key string) ([]Listener, error) {
@@ -98,10 +103,9 @@ func (s *Server) settleControllerListener() error {
 	return nil
 }
 
-// checkProtocols refuses to serve in the clear what was meant to be protected.
-// Entries of the map that no listener uses are harmless, and stock files have
-// them.
-func (s *Server) checkProtocols() error {
+// settleProtocols gives each listener in use its security. Entries of the map
+// that no listener uses are harmless, and stock files have them.
+func (s *Server) settleProtocols() (err error) {
 	const key = "listener.security.protocol.map"
 	protocols := map[string]string{}
 	for _, item := range splitList(s.setting(key).text) {
@@ -119,19 +123,39 @@ func (s *Server) checkProtocols() error {
 	if s.ControllerListener != "" {
 		inUse = append(slices.Clip(inUse), Listener{Name: s.ControllerListener})
 	}
+	s.Security.Listeners = map[string]*ListenerSecurity{}
 	for _, l := range inUse {
 		protocol, mapped := protocols[l.Name]
 		switch {
 		case mapped:
 		case slices.Contains(securityProtocols, l.Name):
 			protocol = l.Name
-		case l.Name == s.ControllerListener:
+		case l.Name == s.ControllerListener && !securesAny(protocols, s.Listeners):
 			protocol = plaintext
 		default:
-			return fmt.Errorf("%s: listener %s has no protocol; add %[2]s:PLAINTEXT", key, l.Name)
+			return fmt.Errorf("%s: listener %s has no protocol; add %[2]s:PLAINTEXT, or another protocol", key, l.Name)
 		}
-		if protocol != plaintext {
-			return fmt.Errorf("listeners: %s uses %s, which cannot be honoured: %s", l.Name, protocol, noSecurity)
+		if s.Security.Listeners[l.Name], err = s.newListenerSecurity(l.Name, protocol); err != nil {
+			return err
+		}
+	}
+	return s.checkPrefixes(protocols)
+}
+
+// securesAny reports whether a listener has TLS or SASL. The controllers' is then
+// not left open by mere omission.
+func securesAny(protocols map[string]string, listeners []Listener) bool {
+	return slices.ContainsFunc(listeners, func(l Listener) bool {
+		return slices.Contains(securityProtocols[1:], cmp.Or(protocols[l.Name], l.Name))
+	})
+}
+
+// checkPrefixes catches a misspelt listener in a key. One that is only in the
+// map may be another node's.
+func (s *Server) checkPrefixes(protocols map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(s.static)) {
+		if listener, _ := cutListener(name); listener != "" && s.Security.Listeners[listener] == nil && protocols[listener] == "" {
+			return fmt.Errorf("%s: there is no listener %.40q in listeners or listener.security.protocol.map", quoteKey(name), listener)
 		}
 	}
 	return nil
@@ -170,6 +194,10 @@ func (s *Server) settleInterBroker() error {
 		return nil
 	}
 	given := strings.ToUpper(s.setting("inter.broker.listener.name").text)
+	protocol, byProtocol := s.static["security.inter.broker.protocol"]
+	if byProtocol && given == "" {
+		given = s.clientListenerWith(protocol)
+	}
 	for _, name := range [...]string{given, plaintext, s.Advertised[0].Name} {
 		if _, ok := findListener(s.Advertised, name); ok {
 			s.InterBrokerListener = name
@@ -179,5 +207,22 @@ func (s *Server) settleInterBroker() error {
 	if given != "" && given != s.InterBrokerListener {
 		return fmt.Errorf("inter.broker.listener.name: %s is not among the listeners for clients", given)
 	}
+	if actual := s.Security.Listeners[s.InterBrokerListener].Protocol; byProtocol && actual != protocol {
+		return fmt.Errorf("security.inter.broker.protocol is %s, but the listener between brokers, %s, uses %s", protocol, s.InterBrokerListener, actual)
+	}
 	return nil
+}
+
+// clientListenerWith returns the listener named after a protocol, or else the
+// first that uses it, or nothing.
+func (s *Server) clientListenerWith(protocol string) string {
+	if _, ok := findListener(s.Advertised, protocol); ok {
+		return protocol
+	}
+	for _, l := range s.Advertised {
+		if s.Security.Listeners[l.Name].Protocol == protocol {
+			return l.Name
+		}
+	}
+	return ""
 }

@@ -18,6 +18,10 @@ type Voter struct {
 
 func (s *Server) isOwnQuorum() bool { return len(s.Voters) == 1 && s.Voters[0].ID == s.NodeID }
 
+// HasPeers reports whether the settings speak of other nodes. Brokers may still
+// join a node whose settings do not.
+func (s *Server) HasPeers() bool { return !s.IsBroker || !s.isOwnQuorum() }
+
 func (s *Server) settleQuorum() (err error) {
 	if s.Voters, err = parseVoters(s.setting("controller.quorum.voters").list); err != nil {
 		return err

@@ -53,12 +53,15 @@ func reference() string {
 		fmt.Fprintf(&page, "%s|\n", strings.Repeat("|---", len(cells)))
 	}
 	page.WriteString("\n## Node settings\n")
-	for _, s := range brokerSections {
+	for _, s := range slices.Concat(brokerSections, transactionSections, securitySections, accessSections) {
 		head("### "+s.title, "Key", "Values", "Default", "Meaning")
 		for _, k := range s.keys {
 			meaning := k.description()
 			if k.dynamic {
 				meaning += " Can change at run time."
+			}
+			if k.perListener {
+				meaning += " Can be set per listener."
 			}
 			row(brokerNames(&k), values(&k), defaultOf(&k), meaning)
 		}

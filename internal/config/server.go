@@ -78,6 +78,7 @@ type Server struct {
 
 	Transactions TransactionSettings
 	Security     SecuritySettings
+	Connections  ConnectionSettings
 	Access       AccessSettings
 
 	topic Topic // what a topic without overrides gets
@@ -119,6 +120,9 @@ func ParseServer(props map[string]string) (*Server, []string, error) {
 	for _, name := range slices.Sorted(maps.Keys(props)) {
 		text := strings.TrimSpace(props[name])
 		k := index().broker[name]
+		if k == nil && listenerKey(name) != nil {
+			k, name = listenerKey(name), strings.ToLower(name)
+		}
 		if k == nil {
 			problems = append(problems, unused.add(name, text))
 			continue
@@ -142,7 +146,7 @@ func ParseServer(props map[string]string) (*Server, []string, error) {
 	if err := s.settle(); err != nil {
 		return nil, nil, err
 	}
-	return &s, unused.warnings(), nil
+	return &s, append(unused.warnings(), s.idleSecurityWarnings()...), nil
 }
 
 // settle checks the settings against each other and fills in the defaults that

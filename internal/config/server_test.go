@@ -107,7 +107,7 @@ func TestRefusedSettingsNameTheirCause(t *testing.T) {
 		"log.cleaner.min.cleanable.ratio=NaN":   "is not a number",
 		"delete.topic.enable=yes":               "neither true nor false",
 		"log.cleanup.policy=compact,remove":     `"remove" is not one of`,
-		"log.dirs=/a,/b":                        "log.dirs: it names 2 folders",
+		"log.dirs=/a,/a/b":                      "/a/b lies inside the folder /a",
 		"log.dirs=":                             "names no folder",
 		"log.cleaner.enable=false":              "cannot be honoured",
 		"remote.log.storage.system.enable=true": "no tiered storage",
@@ -129,35 +129,29 @@ func TestRefusedSettingsNameTheirCause(t *testing.T) {
 		"controller.quorum.voters=1@a:1,2@b:1":                "controller.listener.names must name",
 		"controller.quorum.voters=1@a:1 process.roles=broker": "node 1 is a voter",
 
-		"listeners=SSL://:9093": "SSL uses SSL, which cannot be honoured",
-		"listeners=A://:1 listener.security.protocol.map=A:SASL_SSL":       "A uses SASL_SSL",
-		"controller.listener.names=C listener.security.protocol.map=C:SSL": "C uses SSL",
-		"security.inter.broker.protocol=SSL":                               "not one of PLAINTEXT",
-		"authorizer.class.name=Standard":                                   "no TLS, SASL or ACLs",
-		"ssl.keystore.password=hunter2":                                    "no TLS, SASL or ACLs",
-		"listener.name.a.plain.sasl.jaas.config=hunter2":                   "no TLS, SASL or ACLs",
-		"create.topic.policy.class.name=Strict":                            "cannot load a Java class",
-		"authoriser.class.name=Standard":                                   "did you mean authorizer.class.name?",
-		"min.insync.replica=2":                                             "did you mean min.insync.replicas?",
-		"flush.messages=1":                                                 "is log.flush.interval.messages",
+		"authorizer.class.name=Standard":        "cannot load the Java class",
+		"create.topic.policy.class.name=Strict": "cannot load a Java class",
+		"authoriser.class.name=Standard":        "did you mean authorizer.class.name?",
+		"min.insync.replica=2":                  "did you mean min.insync.replicas?",
+		"flush.messages=1":                      "is log.flush.interval.messages",
 	} {
 		_, _, err := ParseServer(pairs(settings))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: got %v, want an error with %q and no secret", settings, err, want)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", settings, err, want)
 		}
 	}
 }
 
 func TestIgnoredSettingsGetAWarning(t *testing.T) {
 	for settings, want := range map[string]string{
-		"num.partitons=3":            `ignored: unknown key "num.partitons": did you mean num.partitions?`,
-		"NUM_PARTITIONS=3":           `ignored: unknown key "NUM_PARTITIONS": did you mean num.partitions?`,
-		"colour=blue":                `ignored: unknown key "colour"`,
-		"max.message.bytes=5":        "ignored: max.message.bytes is a topic setting: its default for all topics is message.max.bytes",
-		"zookeeper.connect=zk:2181":  "zookeeper.connect is obsolete and ignored: use controller.quorum.voters, or nothing for a single node",
-		"log.preallocate=true":       "these keys do not apply to kbench and are ignored: log.preallocate",
-		"authorizer.class.name=":     "these keys do not apply to kbench and are ignored: authorizer.class.name",
-		"advertised.host.name=there": "advertised.host.name is obsolete and ignored: use advertised.listeners",
+		"num.partitons=3":              `ignored: unknown key "num.partitons": did you mean num.partitions?`,
+		"NUM_PARTITIONS=3":             `ignored: unknown key "NUM_PARTITIONS": did you mean num.partitions?`,
+		"colour=blue":                  `ignored: unknown key "colour"`,
+		"max.message.bytes=5":          "ignored: max.message.bytes is a topic setting: its default for all topics is message.max.bytes",
+		"zookeeper.connect=zk:2181":    "zookeeper.connect is obsolete and ignored: use controller.quorum.voters, or nothing for a single node",
+		"log.preallocate=true":         "these keys do not apply to kbench and are ignored: log.preallocate",
+		"delegation.token.secret.key=": "these keys do not apply to kbench and are ignored: delegation.token.secret.key",
+		"advertised.host.name=there":   "advertised.host.name is obsolete and ignored: use advertised.listeners",
 	} {
 		_, warnings := mustParse(t, pairs(settings))
 		equal(t, settings, warnings, []string{want})

@@ -1,12 +1,20 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-const noSecurity = "kbench has no TLS, SASL or ACLs"
+const (
+	noJava        = "kbench cannot load a Java class"
+	onlyPasswords = "kbench has the mechanisms PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512"
+)
+
+// looksLikePEM matches the key that a line of base64 turns into.
+var looksLikePEM = regexp.MustCompile(`^[A-Za-z0-9+/]{40,}$`)
 
 // unusedKeys sorts the properties that change nothing by what to say of them.
 type unusedKeys struct {
@@ -18,8 +26,15 @@ type unusedKeys struct {
 // without the key would be less safe than its author believes. No message shows
 // a value, which may be a secret.
 func (u *unusedKeys) add(name, text string) error {
+	if looksLikePEM.MatchString(name) {
+		return errors.New(`a line looks like a piece of a key or a certificate: every line of a value but the last must end with \`)
+	}
+	if _, rest := cutListener(name); text != "" && strings.EqualFold(text, javaDefaults[rest]) {
+		u.inapplicable = append(u.inapplicable, name)
+		return nil
+	}
 	if isSecurityKey(name) && text != "" {
-		return fmt.Errorf("%s cannot be honoured: %s", quoteKey(name), noSecurity)
+		return refuseSecurityKey(name)
 	}
 	if reason, ok := refusedKeys[name]; ok && text != "" {
 		return fmt.Errorf("%s cannot be honoured: %s", name, reason)
@@ -35,10 +50,10 @@ func (u *unusedKeys) add(name, text string) error {
 	note, meant := fmt.Sprintf("unknown key %s", quoteKey(name)), otherForm(BrokerScope, name)
 	if meant != "" {
 		note = fmt.Sprintf("%s is a topic setting: its default for all topics is %s", name, meant)
-	} else if near, ok := Suggest(name, slices.Concat(index().brokerNames, securityKeys, inapplicableKeys)); ok {
+	} else if near, ok := Suggest(name, slices.Concat(index().brokerNames, inapplicableKeys)); ok {
 		note, meant = fmt.Sprintf("%s: did you mean %s?", note, near), near
 	}
-	if k := index().broker[meant]; k != nil && k.protective || slices.Contains(securityKeys, meant) {
+	if k := index().broker[meant]; k != nil && k.protective {
 		return fmt.Errorf("%s (it guards data or access, so it is not ignored)", note)
 	}
 	u.notes = append(u.notes, "ignored: "+note)
@@ -52,17 +67,43 @@ func (u *unusedKeys) warnings() []string {
 	return append(u.notes, "these keys do not apply to kbench and are ignored: "+strings.Join(u.inapplicable, ", "))
 }
 
-var securityKeys = []string{
-	"allow.everyone.if.no.acl.found", "authorizer.class.name", "connections.max.reauth.ms",
-	"principal.builder.class", "security.providers", "super.users",
+// isSecurityKey errs towards yes: under a listener's prefix, all is about
+// security but for Kafka's few keys that tune it.
+func isSecurityKey(name string) bool {
+	if listener, rest := cutListener(name); listener != "" {
+		return !slices.Contains(inapplicableKeys, rest)
+	}
+	return hasAnyPrefix(name, "ssl.", "sasl.", "delegation.token.", "security.providers") || strings.Contains(name, ".ssl.") && hasAnyPrefix(name, "listener") ||
+		strings.HasSuffix(name, "."+jaasKey)
 }
 
-func isSecurityKey(name string) bool {
-	if rest, ok := strings.CutPrefix(name, "listener.name."); ok {
-		_, name, _ = strings.Cut(rest, ".")
+// refuseSecurityKey says why a key about security is not in the table.
+func refuseSecurityKey(name string) error {
+	_, rest := cutListener(name)
+	rest, _ = cutMechanism(rest)
+	reason := "kbench has no such setting"
+	switch near, ok := Suggest(rest, index().brokerNames); {
+	case ok && near != rest:
+		return fmt.Errorf("unknown key %s: did you mean %s? (it guards data or access, so it is not ignored)", quoteKey(name), strings.TrimSuffix(name, rest)+near)
+	case ok:
+		reason = near + " cannot be set under this prefix"
+	case strings.Contains(rest, "kerberos") || strings.Contains(rest, "gssapi") || strings.Contains(rest, "oauthbearer"):
+		reason = onlyPasswords
+	case strings.HasSuffix(rest, ".class") || strings.Contains(rest, "provider"):
+		reason = noJava
+	case strings.HasPrefix(rest, "delegation.token."):
+		reason = "kbench has no delegation tokens"
+	case strings.HasSuffix(rest, jaasKey):
+		reason = "the form is listener.name.NAME.MECHANISM." + jaasKey + ", and " + onlyPasswords
 	}
-	return slices.Contains(securityKeys, name) || strings.HasSuffix(name, ".sasl.jaas.config") ||
-		hasAnyPrefix(name, "ssl.", "sasl.", "delegation.token.")
+	return fmt.Errorf("%s cannot be honoured: %s", quoteKey(name), reason)
+}
+
+// javaDefaults are the values with which these keys ask for nothing special.
+var javaDefaults = map[string]string{
+	"ssl.keymanager.algorithm":         "SunX509",
+	"ssl.trustmanager.algorithm":       "PKIX",
+	"ssl.secure.random.implementation": "SHA1PRNG",
 }
 
 var refusedKeys = map[string]string{
@@ -120,13 +161,13 @@ var inapplicablePrefixes = []string{
 // inapplicableKeys are the rest of Kafka's broker keys. Most size its threads
 // and queues.
 var inapplicableKeys = strings.Fields(`
-	background.threads client.quota.callback.class connection.failed.authentication.delay.ms
+	background.threads client.quota.callback.class
 	controller.quorum.append.linger.ms controller.quorum.auto.join.enable controller.quorum.election.backoff.max.ms
 	controller.quorum.fetch.timeout.ms controller.quorum.retry.backoff.ms controller.socket.timeout.ms
 	delete.records.purgatory.purge.interval.requests early.start.listeners fetch.purgatory.purge.interval.requests
 	initial.broker.registration.timeout.ms log.cleaner.dedupe.buffer.size log.cleaner.threads log.dir.failure.timeout.ms
 	log.flush.offset.checkpoint.interval.ms log.flush.start.offset.checkpoint.interval.ms log.initial.task.delay.ms
-	max.connection.creation.rate max.connections max.connections.per.ip max.connections.per.ip.overrides
+	max.connection.creation.rate
 	max.request.partition.size.limit metadata.log.max.record.bytes.between.snapshots metadata.log.max.snapshot.interval.ms
 	metadata.log.segment.bytes metadata.log.segment.ms metric.reporters num.io.threads num.network.threads
 	num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads num.replica.fetchers offsets.load.buffer.size

@@ -20,10 +20,12 @@ const (
 	longKind
 	doubleKind
 	listKind
+	_            // a Java class
+	passwordKind // a secret, which is never shown
 )
 
 func (k kind) String() string {
-	return [...]string{"unknown", "boolean", "string", "int", "short", "long", "double", "list"}[k]
+	return [...]string{"unknown", "boolean", "string", "int", "short", "long", "double", "list", "class", "password"}[k]
 }
 
 // A value is the text of a setting, and its meaning in the field for its kind.

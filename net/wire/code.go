@@ -41,6 +41,7 @@ const (
 	ClusterAuthorizationFailed         Code = 31
 	InvalidTimestamp                   Code = 32
 	UnsupportedSaslMechanism           Code = 33
+	IllegalSaslState                   Code = 34
 	UnsupportedVersion                 Code = 35
 	TopicAlreadyExists                 Code = 36
 	InvalidPartitions                  Code = 37
@@ -56,12 +57,14 @@ const (
 	InvalidProducerEpoch               Code = 47
 	InvalidTxnState                    Code = 48
 	InvalidProducerIDMapping           Code = 49
+	InvalidTransactionTimeout          Code = 50
 	ConcurrentTransactions             Code = 51
 	TransactionCoordinatorFenced       Code = 52
 	TransactionalIDAuthorizationFailed Code = 53
 	OperationNotAttempted              Code = 55
 	SecurityDisabled                   Code = 54
 	KafkaStorageError                  Code = 56
+	SaslAuthenticationFailed           Code = 58
 	UnknownProducerID                  Code = 59
 	NonEmptyGroup                      Code = 68
 	GroupIDNotFound                    Code = 69
@@ -91,10 +94,12 @@ const (
 	DuplicateBrokerRegistration        Code = 101
 	BrokerIDNotRegistered              Code = 102
 	InconsistentClusterID              Code = 104
+	TransactionalIDNotFound            Code = 105
 	FetchSessionTopicIDError           Code = 106
 	MismatchedEndpointType             Code = 114
 	UnsupportedEndpointType            Code = 115
 	TransactionAbortable               Code = 120
+	InvalidRegularExpression           Code = 128
 )
 
 // Err returns the code as an error, or nil for None.

@@ -21,6 +21,9 @@ type call struct {
 
 	began      env.Instant // set only for a Meter
 	frameBytes int
+	ackBytes   int // of the reply to a produce, which has no chunks of its own
+	// keptBytes is what a produce has copied of its records, to append them later.
+	keptBytes, chargedBytes int
 }
 
 func (c *call) answered() bool { return c.open.Load() == 0 }

@@ -30,6 +30,7 @@ type conn struct {
 	link     env.Conn
 	listener string
 	apis     map[kmsg.Key]api
+	login    login
 	closed   atomic.Bool
 	fetching atomic.Pointer[fetchSession] // the one with the latest request
 
@@ -38,6 +39,8 @@ type conn struct {
 	backlog      [][]byte // copies of the frames that wait for their turn
 	backlogBytes int
 	paused       bool
+	// The memory of waiting calls, and with the backlog as last reported.
+	callBytes, reportedBytes int
 	// dispatching gives one caller the fields below, and the duty to flush.
 	dispatching bool
 	chunks      []env.Chunk
@@ -51,6 +54,7 @@ func (c *conn) OnFrames(frames [][]byte, _ env.Lease) {
 	c.mu.Lock()
 	if c.dispatching || len(c.backlog) > 0 {
 		c.postpone(frames, len(c.backlog), true)
+		c.report()
 		c.mu.Unlock()
 		return
 	}
@@ -63,7 +67,7 @@ func (c *conn) OnFrames(frames [][]byte, _ env.Lease) {
 // the end share one write.
 func (c *conn) dispatch(frames [][]byte, borrowed bool) {
 	for ; len(frames) > 0 && !c.closed.Load(); frames = frames[1:] {
-		header, err := wire.ParseRequestHeader(frames[0])
+		header, err := c.headerOf(frames[0])
 		if err != nil {
 			c.hangUp(err)
 			break
@@ -75,7 +79,12 @@ func (c *conn) dispatch(frames [][]byte, borrowed bool) {
 		if call == nil {
 			break
 		}
-		c.serve(call, len(frames[0]))
+		c.serve(call, frames[0])
+		if call.produce == nil && call.answered() && call.hasLargeReply() {
+			c.mu.Lock()
+			c.sendAnswered()
+			c.mu.Unlock()
+		}
 	}
 	c.batcher.flush(c)
 
@@ -87,6 +96,13 @@ func (c *conn) dispatch(frames [][]byte, borrowed bool) {
 	if session := c.fetching.Load(); waiting && session != nil {
 		session.hurry()
 	}
+}
+
+func (c *conn) headerOf(frame []byte) (wire.RequestHeader, error) {
+	if c.login.bareTokens {
+		return wire.RequestHeader{Key: kmsg.SASLAuthenticate.Int16()}, nil
+	}
+	return wire.ParseRequestHeader(frame)
 }
 
 func isProduce(frame []byte) bool { return len(frame) >= 2 && frame[0] == 0 && frame[1] == 0 }
@@ -123,9 +139,17 @@ func (c *conn) mayBegin(frame []byte) bool {
 	return true
 }
 
-func (c *conn) serve(call *call, frameBytes int) {
+func (c *conn) serve(call *call, frame []byte) {
 	key, version := kmsg.Key(call.header.Key), call.header.Version
+	if !c.login.settled {
+		if err := c.screen(key); err != nil {
+			c.hangUp(err)
+			return
+		}
+	}
 	switch a, known := c.apis[key]; {
+	case c.login.bareTokens:
+		c.server.bareToken(call, frame)
 	case !known:
 		c.hangUp(fmt.Errorf("API %d (%s) is not served here", key, key.Name()))
 	case key == kmsg.ApiVersions && version > a.max:
@@ -134,8 +158,8 @@ func (c *conn) serve(call *call, frameBytes int) {
 		c.hangUp(fmt.Errorf("%s version %d is outside %d to %d", key.Name(), version, a.min, a.max))
 	case key == kmsg.Produce:
 		c.server.produce(call)
-	case frameBytes > a.maxBytes:
-		c.hangUp(fmt.Errorf("a %s request of %d bytes is over the limit of %d", key.Name(), frameBytes, a.maxBytes))
+	case len(frame) > a.maxBytes:
+		c.hangUp(fmt.Errorf("a %s request of %d bytes is over the limit of %d", key.Name(), len(frame), a.maxBytes))
 	default:
 		call.header = call.header.Clone()
 		a.serve(c.server, call)
@@ -181,6 +205,8 @@ func (c *conn) flush() {
 
 func (c *conn) flushAndUnlock() {
 	c.sendAnswered()
+	c.charge()
+	c.report()
 	if len(c.backlog) == 0 || c.closed.Load() || !c.mayBegin(c.backlog[0]) {
 		c.setPaused(c.backlogBytes > maxBacklogBytes && !c.closed.Load())
 		c.mu.Unlock()
@@ -202,6 +228,7 @@ func (c *conn) sendAnswered() {
 	}
 	sent, broken := 0, false
 	for ; sent < len(c.calls) && c.calls[sent].answered(); sent++ {
+		c.callBytes -= c.calls[sent].chargedBytes
 		switch call := c.calls[sent]; {
 		case call.produce == nil:
 			endAcks()
@@ -216,7 +243,9 @@ func (c *conn) sendAnswered() {
 				r := &call.produce.results[i]
 				r.Leader = c.leaderFor(r.Code, r.Topic, r.TopicID, r.Partition)
 			}
+			before := len(acks.Bytes)
 			acks.Bytes = wire.AppendProduceResponse(acks.Bytes, call.header.Version, call.header.CorrelationID, call.produce.results)
+			call.ackBytes = len(acks.Bytes) - before
 		}
 	}
 	endAcks()
@@ -240,8 +269,12 @@ func (c *conn) sendAnswered() {
 // hangUp ends a connection whose peer broke the protocol. It is called while
 // dispatching, and the replies that are ready still leave.
 func (c *conn) hangUp(reason error) {
-	c.server.Logger.Warn("closing a connection", "client", c.link.RemoteAddress(), "reason", reason)
+	c.warn("closing a connection", reason)
 	c.batcher.flush(c)
+	c.closeWhenSent()
+}
+
+func (c *conn) closeWhenSent() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.sendAnswered()
@@ -250,8 +283,8 @@ func (c *conn) hangUp(reason error) {
 }
 
 func (c *conn) OnClose(err error) {
-	if errors.Is(err, env.ErrBadFrame) || errors.Is(err, io.ErrUnexpectedEOF) {
-		c.server.Logger.Warn("lost a connection", "client", c.link.RemoteAddress(), "reason", err)
+	if errors.Is(err, env.ErrBadFrame) || errors.Is(err, env.ErrLimit) || errors.Is(err, io.ErrUnexpectedEOF) {
+		c.warn("lost a connection", err)
 	}
 	c.closed.Store(true)
 	c.mu.Lock()

@@ -1,25 +1,140 @@
 package api
 
 import (
-	"net"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/internal/authn"
+	"github.com/kbench/kbench/internal/env"
+	"github.com/kbench/kbench/net/wire"
 )
 
-var authenticationAPIs = map[kmsg.Key]api{}
+// SaslHandshake 0-1 and SaslAuthenticate 0-2. After a handshake in version 0
+// the tokens travel bare, each in a frame of its own.
+//
+// Every step that succeeds is answered before it returns. So the requests that
+// a client sends behind its last token are judged by the outcome.
 
-// principal returns who is at the other end, as ACLs name it.
-func (c *conn) principal() string { return "User:ANONYMOUS" }
+const maxTokenBytes = 64 << 10
 
-// authenticated reports whether the client has proved who it is, by SASL or
-// with a certificate.
-func (c *conn) authenticated() bool { return false }
+var authenticationAPIs = map[kmsg.Key]api{
+	kmsg.SASLHandshake:    {0, 1, maxTokenBytes, unguarded, decoded((*Server).saslHandshake)},
+	kmsg.SASLAuthenticate: {0, 2, maxTokenBytes, unguarded, decoded((*Server).saslAuthenticate)},
+}
 
-// host returns the client's IP address.
-func (c *conn) host() string {
-	address := c.link.RemoteAddress()
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		return host
+func (s *Server) saslHandshake(c *call, req *kmsg.SASLHandshakeRequest) {
+	l, resp := &c.conn.login, req.ResponseKind().(*kmsg.SASLHandshakeResponse)
+	if !l.listener.UsesSASL() {
+		c.conn.warn("a login failed", errors.New("the client asks for SASL, but this listener has none: check its security.protocol"))
+		resp.ErrorCode = int16(wire.IllegalSaslState)
+		c.respond(resp)
+		return
 	}
-	return address
+	resp.SupportedMechanisms = l.listener.SASL.Offered()
+	exchange, offered := l.listener.SASL.Begin(req.Mechanism, s.directory())
+	var err error
+	switch {
+	case l.exchange != nil || l.proved && req.Version == 0:
+		resp.ErrorCode, err = int16(wire.IllegalSaslState), errors.New("a SaslHandshake came out of turn")
+	case !offered:
+		resp.ErrorCode, err = int16(wire.UnsupportedSaslMechanism), fmt.Errorf("the client asks for the mechanism %.40q, but this listener has %v", req.Mechanism, resp.SupportedMechanisms)
+	case l.proved && req.Mechanism != l.mechanism:
+		resp.ErrorCode, err = int16(wire.UnsupportedSaslMechanism), fmt.Errorf("a session of %s cannot be renewed with %s", l.mechanism, req.Mechanism)
+	}
+	if err != nil {
+		s.refuseLogin(c, resp, err)
+		return
+	}
+	l.exchange, l.mechanism, l.bareTokens, l.settled = exchange, req.Mechanism, req.Version == 0, false
+	c.respond(resp)
+}
+
+func (s *Server) directory() authn.Directory {
+	return authn.Directory{Seed: s.image().ClusterID, Lookup: func(user, mechanism string) (authn.Credential, bool) {
+		stored, ok := s.image().Scram(user, mechanism)
+		return authn.Credential(stored), ok
+	}}
+}
+
+func (s *Server) saslAuthenticate(c *call, req *kmsg.SASLAuthenticateRequest) {
+	l, resp := &c.conn.login, req.ResponseKind().(*kmsg.SASLAuthenticateResponse)
+	if l.exchange == nil {
+		resp.ErrorCode, resp.ErrorMessage = int16(wire.IllegalSaslState), new("SaslAuthenticate must follow a SaslHandshake")
+		c.respond(resp)
+		return
+	}
+	reply, lifetime, err := c.conn.takeToken(req.SASLAuthBytes)
+	if err != nil {
+		resp.ErrorCode = int16(wire.SaslAuthenticationFailed)
+		resp.ErrorMessage = new("Authentication failed: invalid credentials with SASL mechanism " + l.mechanism)
+		s.refuseLogin(c, resp, err)
+		return
+	}
+	resp.SASLAuthBytes, resp.SessionLifetimeMillis = reply, lifetime.Milliseconds()
+	c.respond(resp)
+}
+
+// bareToken has no way to report an error but to close the connection.
+func (s *Server) bareToken(c *call, token []byte) {
+	reply, _, err := c.conn.takeToken(token)
+	if err != nil {
+		s.refuseLogin(c, nil, err)
+		return
+	}
+	c.send([]env.Chunk{{Bytes: append(binary.BigEndian.AppendUint32(nil, uint32(len(reply))), reply...)}})
+}
+
+// takeToken makes one step, and after the last opens or renews the session.
+func (c *conn) takeToken(token []byte) (reply []byte, lifetime time.Duration, err error) {
+	l := &c.login
+	reply, done, err := l.exchange.Step(token)
+	principal := authn.UserPrefix + l.exchange.User
+	switch {
+	case err != nil:
+		return nil, 0, fmt.Errorf("%s as %.100q: %w", l.mechanism, l.exchange.User, err)
+	case !done:
+		return reply, 0, nil
+	case !l.proved:
+		l.principal, l.proved = principal, true
+		c.admit()
+	case principal != l.principal:
+		return nil, 0, fmt.Errorf("the session of %q cannot be renewed as %q", l.principal, principal)
+	}
+	lifetime = c.sessionLifetime()
+	l.exchange, l.bareTokens, l.settled = nil, false, lifetime == 0
+	l.expiry = c.server.Env.Now().Add(lifetime)
+	return reply, lifetime, nil
+}
+
+// sessionLifetime spares the nodes' own connections. They would log in again at
+// once, and the break would cost replication a pause.
+func (c *conn) sessionLifetime() time.Duration {
+	cfg := c.server.Config
+	forPeers := c.listener == cfg.InterBrokerListener || c.listener == cfg.ControllerListener
+	if forPeers && slices.Contains(cfg.Security.NodePrincipals, c.principal()) {
+		return 0
+	}
+	mechanism, _ := c.login.listener.Mechanism(c.login.mechanism)
+	return mechanism.SessionLifetime
+}
+
+// refuseLogin serves nothing more. After a delay, which slows down guessing and
+// retrying, it sends resp, if there is one, and closes the connection.
+func (s *Server) refuseLogin(c *call, resp kmsg.Response, reason error) {
+	c.conn.warn("a login failed", reason)
+	if s.Meter != nil {
+		s.Meter.AuthenticationFailed()
+	}
+	c.conn.closed.Store(true)
+	s.Env.NewTimer(func() {
+		if resp != nil {
+			c.respond(resp)
+		}
+		c.conn.closeWhenSent()
+	}).Reset(s.Config.Security.FailureDelay)
 }

@@ -1,0 +1,97 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/internal/authn"
+	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/env"
+)
+
+// A login is who a connection's client is. The zero value lets no request pass.
+//
+// Only the dispatching caller changes it. The principal and the host stay the
+// same from the first request that passes, so any goroutine may read them.
+type login struct {
+	listener        *config.ListenerSecurity // nil until the first frame
+	principal, host string
+	proved          bool
+	// settled says that every request may pass, with no look at the rest.
+	settled bool
+
+	mechanism  string
+	exchange   *authn.Exchange // the one under way
+	bareTokens bool
+	expiry     env.Instant // of a session that is proved but not settled
+}
+
+// principal returns who is at the other end, as ACLs name it.
+func (c *conn) principal() string { return c.login.principal }
+
+// authenticated reports whether the client has proved who it is, by SASL or
+// with a certificate.
+func (c *conn) authenticated() bool { return c.login.proved }
+
+// host returns the client's IP address.
+func (c *conn) host() string { return c.login.host }
+
+// identify learns what the connection itself says of the client.
+func (c *conn) identify() error {
+	l := &c.login
+	l.listener, l.principal, l.host = c.server.Config.Security.Listeners[c.listener], authn.Anonymous, c.link.RemoteAddress()
+	if host, _, err := net.SplitHostPort(l.host); err == nil {
+		l.host = host
+	}
+	if l.listener.UsesSASL() {
+		return nil
+	}
+	if guard, ok := c.link.(env.Guard); ok && guard.Subject() != nil {
+		user, err := l.listener.Rules.User(guard.Subject())
+		if err != nil {
+			return err
+		}
+		l.principal, l.proved = authn.UserPrefix+user, true
+	}
+	l.settled = true
+	return nil
+}
+
+// screen says why a request may not pass on a connection that is not settled.
+func (c *conn) screen(key kmsg.Key) error {
+	l := &c.login
+	if l.listener == nil {
+		if err := c.identify(); err != nil || l.settled {
+			return err
+		}
+	}
+	switch {
+	case key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate && (l.exchange != nil || l.proved):
+		return nil
+	case l.exchange != nil:
+		return fmt.Errorf("a %s request came in the middle of a SASL exchange", key.Name())
+	case !l.proved && key != kmsg.ApiVersions:
+		return fmt.Errorf("a %s request came before SASL authentication: the client's security.protocol must be %s", key.Name(), l.listener.Protocol)
+	case l.proved && c.server.Env.Now() >= l.expiry:
+		return errors.New("the client did not renew its SASL session in time (connections.max.reauth.ms)")
+	}
+	return nil
+}
+
+func (c *conn) admit() {
+	if guard, ok := c.link.(env.Guard); ok {
+		guard.Admit()
+	}
+}
+
+// warn logs a fault of the client's. A real network keeps that from flooding.
+func (c *conn) warn(message string, reason error) {
+	if guard, ok := c.link.(env.Guard); ok {
+		guard.Warn(message, reason)
+	} else {
+		c.server.Logger.Warn(message, "client", c.link.RemoteAddress(), "reason", reason)
+	}
+}
