@@ -1,6 +1,7 @@
 package perf_test
 
 import (
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -58,6 +59,9 @@ func TestBenchRunsEveryKindInTurns(t *testing.T) {
 	if r.Label != "mine" || r.Commit != "abc" || r.Interrupted || r.Cases[1].Rounds["kbench"][0].Records.Acknowledged != 1000 {
 		t.Errorf("the result is %+v", r)
 	}
+	if charts, _ := filepath.Glob(filepath.Join(run.Dir, "kbench-results/small-*.svg")); len(charts) != 1 {
+		t.Errorf("the charts are %v", charts)
+	}
 	ours, theirs := r.Cases[0].Rounds["kbench"], r.Cases[0].Rounds["ceiling"]
 	if !ours[0].Start.Before(theirs[0].Start) || !theirs[1].Start.Before(ours[1].Start) {
 		t.Error("the contestants did not take turns at going first")
@@ -68,6 +72,26 @@ func TestBenchQuick(t *testing.T) {
 	t.Parallel()
 	kbench(t, "bench --scale 0.002 --rounds 1 --case produce-*,end-to-end").exits(0).prints(`(?s)produce-100B .*throughput.*end-to-end .*latency_p50`)
 }
+
+// An OpenMessaging driver with reset deletes every topic of the cluster.
+const (
+	workload = `
+topics: 2
+partitionsPerTopic: 2
+messageSize: 20
+subscriptionsPerTopic: 2
+consumerPerSubscription: 1
+producersPerTopic: 1
+producerRate: 1000
+testDurationMinutes: 1
+`
+	driver = `
+driverClass: io.openmessaging.benchmark.driver.kafka.KafkaBenchmarkDriver
+replicationFactor: 1
+reset: true
+commonConfig: |
+  bootstrap.servers=`
+)
 
 func TestBenchDeletesOnlyItsOwnTopics(t *testing.T) {
 	t.Parallel()
@@ -84,6 +108,8 @@ func TestBenchDeletesOnlyItsOwnTopics(t *testing.T) {
 	kbench(t, "bench suite.yaml --rounds 1 --bootstrap-server "+bootstrap, "suite.yaml", everyKind).exits(0).says("leaving out start")
 	failing := strings.Replace(everyKind, "producers: 2", "topic: {max.message.bytes: 100}", 1)
 	kbench(t, "bench suite.yaml --bootstrap-server "+bootstrap, "suite.yaml", failing).exits(1).says("MESSAGE_TOO_LARGE")
+	kbench(t, "bench workload.yaml --driver driver.yaml --scale 0.002", "workload.yaml", workload, "driver.yaml", driver+bootstrap).
+		exits(0).prints(`(?s)cluster.*workload .*latency_p50.*reset is not honoured`)
 	if topics, err := cluster.Topics(t.Context()); err != nil || !slices.Equal(topics, []string{theirs}) {
 		t.Errorf("the cluster has %v, %v", topics, err)
 	}

@@ -24,7 +24,7 @@ type Contestant struct {
 
 	startCluster  func(context.Context, peers.Config) (*peers.Cluster, error)
 	ceilingBinary string
-	remote        []string
+	remote        map[string]string // client properties
 }
 
 // Kbench is a cluster of the given kbench binary, under the given name.
@@ -68,20 +68,28 @@ func Kafka(version string) Contestant {
 
 // Ceiling is the probe that only checks CRCs, appends and acknowledges, named
 // "ceiling". It runs in a process of the given kbench binary, and takes part in
-// the cases that need one broker and no group.
+// the cases that need nothing else.
 func Ceiling(binary string) Contestant { return Contestant{name: "ceiling", ceilingBinary: binary} }
 
-// Remote is a cluster that is running already, named "cluster". It takes part
-// in the cases that start and stop no broker.
-func Remote(bootstrap ...string) Contestant { return Contestant{name: "cluster", remote: bootstrap} }
+// Remote is a cluster that is running already, named "cluster". Every client
+// gets the properties, which hold bootstrap.servers and whatever security the
+// cluster needs. It takes part in the cases that need no control of the brokers.
+func Remote(properties map[string]string) Contestant {
+	c := Contestant{name: "cluster", remote: map[string]string{}}
+	maps.Copy(c.remote, properties)
+	return c
+}
 
 func (c Contestant) local() bool { return c.remote == nil }
 
 func (c Contestant) runs(w *workload) bool {
-	if c.ceilingBinary != "" && (w.Replicas > 1 || w.Kind == suites.Group) {
-		return false
+	switch {
+	case c.jvm:
+		return w.admits(suites.Kafka) && w.Kind != suites.Soak // which reads kbench's metrics
+	case c.ceilingBinary != "":
+		return w.admits(suites.Ceiling) && w.suitsCeiling()
 	}
-	return c.startCluster != nil || !w.disruptive()
+	return c.local() || !w.disruptive() && w.Security != suites.TLS && w.OpenFiles == 0
 }
 
 func (c Contestant) start(ctx context.Context, cfg peers.Config) (sys *system, err error) {
@@ -89,7 +97,7 @@ func (c Contestant) start(ctx context.Context, cfg peers.Config) (sys *system, e
 	switch {
 	case c.startCluster != nil:
 		if sys.cluster, err = c.startCluster(ctx, cfg); err == nil {
-			sys.bootstrap = sys.cluster.Addrs()
+			sys.reach(sys.cluster.Bootstrap())
 		}
 	case c.ceilingBinary != "":
 		err = sys.startCeiling(ctx, cfg.Dir)
@@ -111,7 +119,7 @@ func (sys *system) startCeiling(ctx context.Context, parent string) (err error) 
 	if sys.probe, err = child.Start(ctx, cmd, filepath.Join(sys.probeDir, "output"), ceiling.ReadyMarker); err != nil {
 		return err
 	}
-	sys.bootstrap = []string{strings.TrimPrefix(sys.probe.ReadyLine, ceiling.ReadyMarker)}
+	sys.reach(strings.TrimPrefix(sys.probe.ReadyLine, ceiling.ReadyMarker))
 	return nil
 }
 

@@ -11,11 +11,12 @@ import (
 
 // A cost is what a contestant's processes used during the measured phases.
 type cost struct {
-	pids      []int
-	began     time.Duration
-	known     bool
-	cpu       time.Duration
-	peakBytes int64
+	pids        []int
+	began       time.Duration
+	known       bool
+	cpu         time.Duration
+	peakBytes   int64
+	descriptors int // at the end
 	// compiling is the part of cpu that went to a JVM's compiler.
 	compiling, compilingBegan time.Duration
 }
@@ -39,6 +40,7 @@ func (c *cost) end() {
 	c.cpu += usage.CPU - c.began
 	c.compiling += max(host.CompilerCPU(c.pids...)-c.compilingBegan, 0)
 	c.peakBytes = max(c.peakBytes, usage.PeakBytes)
+	c.descriptors = usage.Descriptors
 }
 
 // addTo gives the CPU time divided by work, in the given unit, and the memory.
@@ -46,6 +48,7 @@ func (c *cost) addTo(sample *result.Sample, unit string, work float64) {
 	if c.known {
 		sample.Set(result.Metric{Name: "broker_cpu", Unit: unit, Better: result.Lower}, c.cpu.Seconds()/work)
 		sample.Set(result.Metric{Name: "broker_peak_memory", Unit: "MB", Better: result.Lower}, float64(c.peakBytes)/(1<<20))
+		sample.Set(result.Metric{Name: "broker_descriptors", Unit: "open", Better: result.Neither, Detail: true}, float64(c.descriptors))
 	}
 	if c.known && c.compiling > 0 {
 		percent := 100 * c.compiling.Seconds() / c.cpu.Seconds()
@@ -61,6 +64,13 @@ func (c *cost) addTo(sample *result.Sample, unit string, work float64) {
 func (c *cost) perGB(summary *load.Summary) (result.Sample, error) {
 	sample, err := summary.Sample()
 	c.addTo(&sample, "s/GB", float64(summary.Bytes)/(1<<30))
+	return sample, err
+}
+
+// perRecord is the sample of a phase whose records went one or a few at a time.
+func (c *cost) perRecord(summary *load.Summary) (result.Sample, error) {
+	sample, err := summary.Sample()
+	c.addTo(&sample, "us/record", float64(summary.Records)/1e6)
 	return sample, err
 }
 

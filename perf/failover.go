@@ -29,7 +29,7 @@ func (s *Session) failover(ctx context.Context, sys *system, w *workload) (sampl
 	if err != nil {
 		return sample, err
 	}
-	o, err := w.produceOptions(sys.bootstrap, topic)
+	o, err := w.produceOptions(sys, topic)
 	if err == nil {
 		err = s.quiet(ctx, sys, 0)
 	}
@@ -46,10 +46,7 @@ func (s *Session) failover(ctx context.Context, sys *system, w *workload) (sampl
 	if err != nil {
 		return sample, err
 	}
-	sample.Round = result.Round{
-		Start: summary.Start.UTC(), Seconds: summary.Elapsed.Seconds(),
-		Records: result.Records{Attempted: summary.Attempted, Acknowledged: summary.Records, Failed: summary.Failed},
-	}
+	sample.Round = roundOf(summary)
 	if err := summary.Failure(); err != nil {
 		return sample, err
 	}
@@ -61,7 +58,7 @@ func (s *Session) failover(ctx context.Context, sys *system, w *workload) (sampl
 	if err := sys.admin.AwaitBrokers(ctx, len(sys.cluster.Nodes)); err != nil {
 		return sample, err
 	}
-	if err := verifyTopic(ctx, sys, w, o, summary.Attempted); err != nil {
+	if err := verifyTopic(ctx, sys, w, o, nil, summary.Attempted); err != nil {
 		return sample, err
 	}
 	return sample, sys.deleteTopic(ctx, topic)

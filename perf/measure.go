@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kbench/kbench/perf/internal/host"
+	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/internal/admin"
 	"github.com/kbench/kbench/perf/load"
 	"github.com/kbench/kbench/perf/result"
 	"github.com/kbench/kbench/perf/suites"
@@ -17,92 +18,82 @@ const (
 	settleTimeout = 2 * time.Minute
 )
 
-// measure takes one sample. A warm-up does without the verification.
-func (s *Session) measure(ctx context.Context, sys *system, w *workload, verify bool) (result.Sample, error) {
-	switch w.Kind {
-	case suites.Produce:
-		return s.produce(ctx, sys, w, verify)
-	case suites.Consume:
-		return s.consume(ctx, sys, w)
-	case suites.Latency:
-		return s.latency(ctx, sys, w)
-	case suites.Group:
-		return s.group(ctx, sys, w)
-	case suites.Startup:
-		return s.startup(ctx, sys, w)
-	case suites.Failover:
-		return s.failover(ctx, sys, w)
+// measure takes one sample.
+func (s *Session) measure(ctx context.Context, sys *system, w *workload) (result.Sample, error) {
+	take := map[suites.Kind]func(context.Context, *system, *workload) (result.Sample, error){
+		suites.Produce: s.produce, suites.Commit: s.produce, suites.Consume: s.consume, suites.Latency: s.latency,
+		suites.Stream: s.stream, suites.Search: s.search, suites.Group: s.group,
+		suites.Startup: s.startup, suites.Idle: s.idle, suites.Restart: s.restart, suites.Failover: s.failover, suites.Soak: s.soak,
+	}[w.Kind]
+	switch {
+	case take == nil:
+		return result.Sample{}, fmt.Errorf("there is no kind %q", w.Kind)
+	case w.Client == suites.Java:
+		take = s.withJavaTool
 	}
-	return result.Sample{}, fmt.Errorf("there is no kind %q", w.Kind)
+	sample, err := take(ctx, sys, w)
+	for i, metric := range sample.Metrics {
+		// A case that names its client is about the client too.
+		if metric.Name == "client_cpu" && w.Client != "" {
+			sample.Metrics[i].Detail = false
+		}
+	}
+	return sample, err
 }
 
-func (s *Session) produce(ctx context.Context, sys *system, w *workload, verify bool) (sample result.Sample, err error) {
+func (s *Session) produce(ctx context.Context, sys *system, w *workload) (sample result.Sample, err error) {
+	// A warm-up leaves the stored records alone, so that every contestant has as many.
+	if w.StoredRecords > 0 && !s.warming {
+		topic, err := s.keptTopic(ctx, sys, w)
+		if err != nil {
+			return sample, err
+		}
+		ends, err := sys.admin.Offsets(ctx, admin.End, topic)
+		if err != nil {
+			return sample, err
+		}
+		if sample, err = s.produceTo(ctx, sys, w, topic, ends); err != nil {
+			return sample, err
+		}
+		return sample, s.writeBack(sys)
+	}
 	before := s.storedBytes()
 	topic, err := sys.createTopic(ctx, w.topic())
+	if err == nil {
+		sample, err = s.produceTo(ctx, sys, w, topic, nil)
+	}
 	if err != nil {
 		return sample, err
 	}
-	o, err := w.produceOptions(sys.bootstrap, topic)
+	return sample, s.discard(ctx, sys, before, topic)
+}
+
+func (s *Session) produceTo(ctx context.Context, sys *system, w *workload, topic string, ends map[client.TopicPartition]int64) (sample result.Sample, err error) {
+	o, err := w.produceOptions(sys, topic)
 	if err != nil {
 		return sample, err
 	}
 	// A few more records open the connections and get the producer ids.
-	o.WarmupRecords = min(w.records/100+int64(w.Producers), 2000)
+	o.WarmupRecords = min(o.Records/100, 2000) + int64(w.Producers)
 	o.Records += o.WarmupRecords
 	spent := cost{pids: sys.pids()}
 	o.Hooks = spent.hooks()
-	if err := s.quiet(ctx, sys, w.storedBytes()); err != nil {
+	if err := s.quiet(ctx, sys, w.passingBytes()); err != nil {
 		return sample, err
 	}
 	produced, err := load.Produce(ctx, o)
 	if produced.Measured == nil {
 		return sample, err
 	}
-	sample, encodeErr := spent.perGB(produced.Measured)
-	if err = errors.Join(err, encodeErr); err == nil && verify {
-		err = verifyTopic(ctx, sys, w, o, o.Records)
+	sampleOf := spent.perGB
+	if w.Kind == suites.Commit {
+		sampleOf = spent.perRecord
 	}
-	if err != nil {
-		return sample, err
+	sample, encodeErr := sampleOf(produced.Measured)
+	if err = errors.Join(err, encodeErr); err == nil && !s.warming {
+		err = verifyTopic(ctx, sys, w, o, ends, o.Records)
 	}
-	return sample, s.discard(ctx, sys, topic, before)
-}
-
-func verifyTopic(ctx context.Context, sys *system, w *workload, o load.ProduceOptions, records int64) error {
-	if err := load.Verify(ctx, w.source(sys.bootstrap, o.Topic), o.Payload, records); err != nil {
-		return fmt.Errorf("reading back: %w", err)
-	}
-	return nil
-}
-
-// keptTopic returns the topic that all rounds of a workload share. The first
-// call makes it, and fills it if the workload has records.
-func (s *Session) keptTopic(ctx context.Context, sys *system, w *workload) (string, error) {
-	if topic, ok := sys.kept[w]; ok {
-		return topic, nil
-	}
-	topic, err := sys.createTopic(ctx, w.topic())
-	if err == nil && w.records > 0 {
-		err = s.fill(ctx, sys, w, topic)
-	}
-	if err == nil {
-		sys.kept[w] = topic
-	}
-	return topic, err
-}
-
-func (s *Session) fill(ctx context.Context, sys *system, w *workload, topic string) error {
-	o, err := w.produceOptions(sys.bootstrap, topic)
-	if err == nil {
-		_, err = load.Produce(ctx, o)
-	}
-	if err == nil {
-		err = verifyTopic(ctx, sys, w, o, o.Records)
-	}
-	if err == nil && sys.local() && w.storedBytes() > noticeableBytes {
-		err = host.WriteBack(s.dir)
-	}
-	return err
+	return sample, err
 }
 
 func (s *Session) consume(ctx context.Context, sys *system, w *workload) (result.Sample, error) {
@@ -114,10 +105,13 @@ func (s *Session) consume(ctx context.Context, sys *system, w *workload) (result
 		return result.Sample{}, err
 	}
 	spent := cost{pids: sys.pids()}
-	o := load.ConsumeOptions{Source: w.source(sys.bootstrap, topic), Records: w.records, Timeout: readTimeout, Hooks: spent.hooks()}
+	o := load.ConsumeOptions{Records: int64(w.Records), Timeout: readTimeout, Hooks: spent.hooks()}
 	passes := make([]*load.Summary, w.Passes)
 	for i := range passes {
-		if passes[i], err = load.Consume(ctx, o); err != nil {
+		if o.Source, err = w.subscription(sys, topic); err == nil {
+			passes[i], err = load.Consume(ctx, o)
+		}
+		if err != nil {
 			return result.Sample{}, err
 		}
 	}
@@ -130,38 +124,34 @@ func (s *Session) latency(ctx context.Context, sys *system, w *workload) (sample
 	if err != nil {
 		return sample, err
 	}
-	o, err := w.produceOptions(sys.bootstrap, topic)
-	if err == nil {
-		err = s.quiet(ctx, sys, w.storedBytes())
-	}
-	if err != nil {
+	o, err := w.produceOptions(sys, topic)
+	source, sourceErr := w.source(sys, topic)
+	if err = errors.Join(err, sourceErr, s.quiet(ctx, sys, w.passingBytes())); err != nil {
 		return sample, err
 	}
 	spent := cost{pids: sys.pids()}
 	summary, err := load.EndToEnd(ctx, load.EndToEndOptions{
-		Client: w.client, Producer: o.Config, Consumer: w.source(sys.bootstrap, topic).Config,
-		Topic: topic, Payload: o.Payload, Records: w.records, Hooks: spent.hooks(),
+		Client: w.library, Producer: o.Config, Consumer: source.Config,
+		Topic: topic, Payload: o.Payload, Records: o.Records, Hooks: spent.hooks(),
 	})
 	if err != nil {
 		return sample, err
 	}
-	if sample, err = summary.Sample(); err != nil {
+	if sample, err = spent.perRecord(summary); err != nil {
 		return sample, err
 	}
-	spent.addTo(&sample, "us/record", float64(summary.Records)/1e6)
-	return sample, s.discard(ctx, sys, topic, before)
+	return sample, s.discard(ctx, sys, before, topic)
 }
 
 func (s *Session) group(ctx context.Context, sys *system, w *workload) (sample result.Sample, err error) {
 	topic, err := s.keptTopic(ctx, sys, w)
-	if err == nil {
-		err = s.quiet(ctx, sys, 0)
-	}
 	if err != nil {
 		return sample, err
 	}
-	source := w.source(sys.bootstrap, topic)
-	source.Config.GroupID = sys.newGroup()
+	source, err := w.subscription(sys, topic)
+	if err = errors.Join(err, s.quiet(ctx, sys, 0)); err != nil {
+		return sample, err
+	}
 	spent := cost{pids: sys.pids()}
 	sample.Round.Start = time.Now().UTC()
 	took, err := load.Settle(ctx, source, settleTimeout, spent.hooks())

@@ -2,8 +2,9 @@
 // kbench, Apache Kafka, the ceiling probe, or a cluster that is running already.
 //
 // Contestants take turns within each round, with the same client and settings,
-// and the machine is left to settle between turns. A session deletes the topics
-// and groups that it made, and no others. The caller owes a Close.
+// and the machine is left to settle between turns. Cases that ask for different
+// clusters run in stages, one after another. A session deletes the topics and
+// groups that it made, and no others. The caller owes a Close.
 package perf
 
 import (
@@ -15,6 +16,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/kbench/kbench/perf/load"
 	"github.com/kbench/kbench/perf/result"
@@ -31,9 +33,12 @@ type Options struct {
 	Contestants []Contestant
 	// Cases are patterns, as for path.Match, of the cases to run.
 	Cases []string
-	// Scale multiplies each case's number of records.
+	// Scale multiplies each case's records and duration.
 	Scale   float64
 	Brokers int
+	// WarmUp bounds the warm-up of Apache Kafka in each stage. Zero allows a time
+	// for each of its nodes.
+	WarmUp time.Duration
 	// Overrides are server properties, laid over the suite's.
 	Overrides map[string]string
 	Client    load.Client
@@ -51,15 +56,19 @@ type Session struct {
 	options   Options
 	dir       string // holds the data of all contestants; empty if all are remote
 	workloads []*workload
-	systems   []*system
-	result    *result.Result
-	rounds    int
+	stages    []*stage
+	// systems are the running contestants of the stage at hand.
+	stage   *stage
+	systems []*system
+	// warming means that samples are thrown away, and so need no verifying.
+	warming bool
+	result  *result.Result
+	rounds  int
 }
 
 // Open starts the contestants and warms them up.
 func Open(ctx context.Context, o Options) (*Session, error) {
-	o.Brokers, o.Scale = cmp.Or(o.Brokers, o.Suite.Brokers), cmp.Or(o.Scale, 1)
-	o.Client, o.Log = cmp.Or(o.Client, load.Native), cmp.Or(o.Log, io.Discard)
+	o.Scale, o.Client, o.Log = cmp.Or(o.Scale, 1), cmp.Or(o.Client, load.Native), cmp.Or(o.Log, io.Discard)
 	s := &Session{options: o}
 	err := s.plan()
 	if err != nil {
@@ -81,7 +90,9 @@ func (s *Session) describe() {
 	o := s.options
 	r := result.New(o.Suite.Name, s.dir)
 	r.Label, r.Commit = o.Label, cmp.Or(o.Commit, o.Contestants[0].commit)
-	r.Settings = map[string]string{"client": string(o.Client), "brokers": strconv.Itoa(o.Brokers)}
+	r.Settings = map[string]string{"client": string(o.Client), "brokers": strconv.Itoa(cmp.Or(o.Brokers, o.Suite.Brokers))}
+	result.AddProperties(r.Settings, "client.", o.Contestants[0].remote)
+	delete(r.Settings, "client.bootstrap.servers")
 	if s.dir != "" {
 		result.AddProperties(r.Settings, "broker.", o.Suite.Broker)
 		result.AddProperties(r.Settings, "broker.", o.Overrides)
@@ -90,6 +101,9 @@ func (s *Session) describe() {
 		r.Contestants = append(r.Contestants, result.Contestant{Name: c.name, Version: c.version})
 	}
 	s.result = r
+	for _, warning := range o.Suite.Warnings {
+		s.warn("%s", warning)
+	}
 	if r.Machine.FileSystem == "tmpfs" {
 		s.warn("the data is on tmpfs, which is memory and not a disk; choose a folder with --data-dir")
 	}
@@ -98,23 +112,7 @@ func (s *Session) describe() {
 // Restart replaces the contestants' processes and data with new ones, and
 // warms those up. The rounds so far are kept.
 func (s *Session) Restart(ctx context.Context) error {
-	if err := s.stopAll(); err != nil {
-		return err
-	}
-	for _, c := range s.options.Contestants {
-		s.logf("starting %s", c.name)
-		sys, err := c.start(ctx, s.clusterConfig())
-		if err != nil {
-			return err
-		}
-		s.systems = append(s.systems, sys)
-	}
-	for _, sys := range s.systems {
-		if err := s.warmUp(ctx, sys); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.enter(ctx, cmp.Or(s.stage, s.stages[0]))
 }
 
 // Result returns all that has been measured so far.

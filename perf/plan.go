@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"slices"
 
 	"github.com/kbench/kbench/engine/vfs"
-	"github.com/kbench/kbench/perf/peers"
 	"github.com/kbench/kbench/perf/suites"
 )
 
@@ -22,7 +20,7 @@ func (s *Session) plan() error {
 		return errors.New("there is no contestant")
 	case !(o.Scale > 0 && o.Scale <= 1e6):
 		return fmt.Errorf("a scale of %v is not above 0 and up to a million", o.Scale)
-	case o.Brokers < 1 || o.Brokers > 9:
+	case o.Brokers < 0 || o.Brokers > 9:
 		return fmt.Errorf("%d brokers are not 1 to 9", o.Brokers)
 	}
 	for i, c := range o.Contestants {
@@ -41,17 +39,24 @@ func (s *Session) plan() error {
 		}
 		if !o.Contestants[0].runs(w) {
 			s.logf("leaving out %s, which needs a cluster of its own", c.Name)
-			continue
+		} else if w.Client == suites.Java && s.kafkaVersion() == "" {
+			s.logf("leaving out %s, which needs Kafka's tools and so Kafka as a peer", c.Name)
+		} else {
+			s.add(w)
 		}
-		s.workloads = append(s.workloads, w)
 	}
 	if len(s.workloads) == 0 {
 		return errors.New("no case is left")
 	}
-	s.options.Contestants = slices.DeleteFunc(slices.Clone(o.Contestants), func(c Contestant) bool {
-		return !slices.ContainsFunc(s.workloads, c.runs)
-	})
+	s.options.Contestants = takingPart(o.Contestants, s.workloads)
+	for _, st := range s.stages {
+		st.contestants = takingPart(o.Contestants, st.workloads)
+	}
 	return nil
+}
+
+func takingPart(contestants []Contestant, workloads []*workload) []Contestant {
+	return slices.DeleteFunc(slices.Clone(contestants), func(c Contestant) bool { return !slices.ContainsFunc(workloads, c.runs) })
 }
 
 func choose(suite *suites.Suite, patterns []string) ([]suites.Case, error) {
@@ -87,25 +92,13 @@ func (s *Session) makeDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Topics to consume stay for the whole run; others exist one at a time.
-	var kept, passing float64
-	for _, w := range s.workloads {
-		if w.Kind == suites.Consume {
-			kept += w.storedBytes() * float64(len(s.options.Contestants))
-		} else {
-			passing = max(passing, w.storedBytes())
-		}
+	var most float64
+	for _, st := range s.stages {
+		most = max(most, st.diskBytes())
 	}
 	const headroomBytes = 256 << 20
-	if needed := kept + passing + headroomBytes; needed > float64(free) {
+	if needed := most + headroomBytes; needed > float64(free) {
 		return "", fmt.Errorf("the run needs %.0f MB in %s, which has %d MB free; lower --scale or choose another --data-dir", needed/(1<<20), parent, free>>20)
 	}
 	return os.MkdirTemp(parent, "kbench-bench-")
-}
-
-func (s *Session) clusterConfig() peers.Config {
-	overrides := map[string]string{}
-	maps.Copy(overrides, s.options.Suite.Broker)
-	maps.Copy(overrides, s.options.Overrides)
-	return peers.Config{Nodes: s.options.Brokers, Dir: s.dir, Overrides: overrides}
 }

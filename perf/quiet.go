@@ -39,12 +39,17 @@ func (s *Session) storedBytes() (total int64) {
 	return total
 }
 
-// discard deletes a topic, and waits until the disk is back to what it held
+// discard deletes topics, and waits until the disk is back to what it held
 // before and has nothing left to write.
-func (s *Session) discard(ctx context.Context, sys *system, topic string, bytesBefore int64) error {
+func (s *Session) discard(ctx context.Context, sys *system, bytesBefore int64, topics ...string) error {
 	large := s.storedBytes() > bytesBefore+noticeableBytes
-	if err := sys.deleteTopic(ctx, topic); err != nil || !large {
-		return err
+	for _, topic := range topics {
+		if err := sys.deleteTopic(ctx, topic); err != nil {
+			return err
+		}
+	}
+	if !large {
+		return nil
 	}
 	for deadline := time.Now().Add(deletionTimeout); s.storedBytes() > bytesBefore+noticeableBytes; {
 		if time.Now().After(deadline) {
@@ -62,6 +67,10 @@ func (s *Session) discard(ctx context.Context, sys *system, topic string, bytesB
 // other: idle brokers, a collected heap, and memory that is cheap to write.
 func (s *Session) quiet(ctx context.Context, sys *system, bytes float64) error {
 	runtime.GC()
+	// A JVM drops the compilations that it has queued for code that stops running.
+	if s.warming && sys.jvm {
+		return nil
+	}
 	var pids []int
 	for _, sys := range s.systems {
 		pids = append(pids, sys.pids()...)
@@ -91,4 +100,12 @@ func pause(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// writeBack keeps what a turn has left in the page cache out of the next one.
+func (s *Session) writeBack(sys *system) error {
+	if !sys.local() {
+		return nil
+	}
+	return host.WriteBack(s.dir)
 }

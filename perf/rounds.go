@@ -11,23 +11,23 @@ import (
 
 // A turn is one sample to take.
 type turn struct {
-	round    int
-	workload *workload
-	system   *system
+	round      int
+	workload   *workload
+	contestant string
 }
 
-// turns orders one round. Who goes first changes with the round, so that no
-// contestant always follows the same other.
-func (s *Session) turns(round int, wanted func(*workload) bool) (turns []turn) {
-	first := round % len(s.systems)
-	order := slices.Concat(s.systems[first:], s.systems[:first])
+// turns orders one round of a stage. Who goes first changes with the round, so
+// that no contestant always follows the same other.
+func (st *stage) turns(round int, wanted func(*workload) bool) (turns []turn) {
+	first := round % len(st.contestants)
+	order := slices.Concat(st.contestants[first:], st.contestants[:first])
 	if len(order) > 2 && round%2 == 1 {
 		slices.Reverse(order[1:])
 	}
-	for _, w := range s.workloads {
-		for _, sys := range order {
-			if wanted(w) && sys.runs(w) {
-				turns = append(turns, turn{round, w, sys})
+	for _, w := range st.workloads {
+		for _, c := range order {
+			if wanted(w) && c.runs(w) {
+				turns = append(turns, turn{round, w, c.name})
 			}
 		}
 	}
@@ -36,21 +36,27 @@ func (s *Session) turns(round int, wanted func(*workload) bool) (turns []turn) {
 
 // Round measures every case once on each contestant.
 func (s *Session) Round(ctx context.Context) error {
+	var turns []turn
+	for _, st := range s.stages {
+		turns = append(turns, st.turns(s.rounds, func(*workload) bool { return true })...)
+	}
 	s.rounds++
-	return s.take(ctx, s.turns(s.rounds-1, func(*workload) bool { return true }), nil)
+	return s.take(ctx, turns, nil)
 }
 
 // Run measures that many rounds, or with zero the suite's own number, within
-// each case's limit. Cases that restart brokers follow all rounds of the others.
-// progress, if set, is called after each turn.
+// each case's limit. In each stage, cases that restart brokers follow all rounds
+// of the others. progress, if set, is called after each turn.
 func (s *Session) Run(ctx context.Context, rounds int, progress func(done, total int)) error {
 	rounds = cmp.Or(rounds, s.options.Suite.Rounds)
 	var turns []turn
-	for _, disruptive := range []bool{false, true} {
-		for round := range rounds {
-			turns = append(turns, s.turns(s.rounds+round, func(w *workload) bool {
-				return w.disruptive() == disruptive && round < cmp.Or(w.MaxRounds, rounds)
-			})...)
+	for _, st := range s.stages {
+		for _, disruptive := range []bool{false, true} {
+			for round := range rounds {
+				turns = append(turns, st.turns(s.rounds+round, func(w *workload) bool {
+					return w.disruptive() == disruptive && round < cmp.Or(w.MaxRounds, rounds)
+				})...)
+			}
 		}
 	}
 	s.rounds += rounds
@@ -59,17 +65,24 @@ func (s *Session) Run(ctx context.Context, rounds int, progress func(done, total
 
 func (s *Session) take(ctx context.Context, turns []turn, progress func(done, total int)) error {
 	for i, t := range turns {
-		sample, err := s.measure(ctx, t.system, t.workload, true)
+		if t.workload.stage != s.stage {
+			if err := s.enter(ctx, t.workload.stage); err != nil {
+				s.result.Interrupted = true
+				return err
+			}
+		}
+		sys := s.systems[slices.IndexFunc(s.systems, func(sys *system) bool { return sys.name == t.contestant })]
+		sample, err := s.measure(ctx, sys, t.workload)
 		// A round in which records failed is kept for its counts alone.
 		if err != nil && ctx.Err() == nil && len(sample.Round.Records.Failed) > 0 {
-			t.workload.measured.Add(t.system.name, result.Sample{Round: result.Round{Start: sample.Round.Start, Records: sample.Round.Records}})
+			t.workload.measured.Add(sys.name, result.Sample{Round: result.Round{Start: sample.Round.Start, Records: sample.Round.Records}})
 		}
 		if err != nil {
 			s.result.Interrupted = true
-			return fmt.Errorf("%s on %s: %w", t.workload.Name, t.system.name, err)
+			return fmt.Errorf("%s on %s: %w", t.workload.Name, sys.name, err)
 		}
-		t.workload.measured.Add(t.system.name, sample)
-		s.logSample(fmt.Sprintf("round %d", t.round+1), t.system, t.workload, sample)
+		t.workload.measured.Add(sys.name, sample)
+		s.logSample(fmt.Sprintf("round %d", t.round+1), sys, t.workload, sample)
 		if progress != nil {
 			progress(i+1, len(turns))
 		}

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,52 +57,30 @@ func TestCtrlCReportsAndCleansUp(t *testing.T) {
 	drain = bench.startUntil(&bench.Stderr, func(line string) bool { return strings.HasPrefix(line, "round 1") })
 	signal(t, bench.Process, os.Interrupt)
 	drain()
-	if r := bench.exits(1).prints("produce-100B").result("kbench-results/*"); !r.Interrupted {
+	if r := bench.exits(1).prints("produce-100B").result("kbench-results/*.json"); !r.Interrupted {
 		t.Error("the suite's result is not marked")
 	}
 }
 
 // The buffer is small, so most records that fall due in the pause cannot even
 // be sent. Counted from their sends they would look fast.
-func TestAPausedBrokerShowsInTheLatencies(t *testing.T) {
+func TestAPausedBrokerShowsInTheP99(t *testing.T) {
 	t.Parallel()
 	cluster := startKbench(t)
-	tool := kbench(t, "producer-perf --topic t --duration 2m --throughput 1000 --record-size 1000 --reporting-interval 20 --json r.json"+
-		" --command-property buffer.memory=40000 --bootstrap-server "+cluster.Bootstrap())
-	paused := false
-	drain := tool.startUntil(&tool.Stdout, func(line string) bool {
-		if !paused && someSent(line) {
-			signal(t, cluster.Nodes[0].Process(), syscall.SIGSTOP)
-			time.Sleep(time.Second)
-			signal(t, cluster.Nodes[0].Process(), syscall.SIGCONT)
-			paused = true
-		}
-		return sentSoFar(tool.stdout.String()) > 1500
-	})
-	signal(t, tool.Process, os.Interrupt)
+	tool := kbench(t, "producer-perf --topic t --num-records 3000 --throughput 1000 --record-size 1000 --reporting-interval 20 --json r.json"+
+		" --command-property buffer.memory=20000 batch.size=2000 --bootstrap-server "+cluster.Bootstrap())
+	drain := tool.startUntil(&tool.Stdout, someSent)
+	signal(t, cluster.Nodes[0].Process(), syscall.SIGSTOP)
+	time.Sleep(2 * time.Second)
+	signal(t, cluster.Nodes[0].Process(), syscall.SIGCONT)
 	drain()
-	round := tool.exits(1).says("behind its schedule").result("r.json").Cases[0].Rounds["cluster"][0]
-	latency, err := round.Histograms["latency"].Decode()
-	if err != nil {
-		t.Fatal(err)
+	round := tool.exits(0).says("could not keep up").result("r.json").Cases[0].Rounds["cluster"][0]
+	if p99 := round.Values["latency_p99"]; p99 < 1800 {
+		t.Errorf("the p99 is %v ms, though the broker stood still for 2 s", p99)
 	}
-	var slow int64
-	for _, bar := range latency.Distribution() {
-		if bar.From >= 300_000 {
-			slow += bar.Count
-		}
+	if len(round.Notes) != 1 || !strings.Contains(round.Notes[0], "could not keep up") {
+		t.Errorf("the result's notes are %q", round.Notes)
 	}
-	if slow < 300 {
-		t.Errorf("%d records took over 300 ms, though a thousand fell due in a pause of a second", slow)
-	}
-}
-
-func sentSoFar(stdout string) (total int) {
-	for line := range strings.Lines(stdout) {
-		count, _ := strconv.Atoi(strings.Fields(line)[0])
-		total += count
-	}
-	return total
 }
 
 func TestBenchMeasuresFailovers(t *testing.T) {
@@ -121,7 +98,7 @@ cases:
     sweep: {fault: [stop-leader, kill-controller]}
     topic: {min.insync.replicas: 2}
 `
-	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).result("kbench-results/*")
+	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).result("kbench-results/*.json")
 	wantSamples(t, r, "lose-stop-leader", "kbench", "time_without_writes", 1)
 	if gap := r.Cases[1].Samples("kbench", "time_without_writes"); len(gap) != 1 || gap[0] < 1000 {
 		t.Errorf("a killed leader was replaced in %v ms, before its session could expire", gap)

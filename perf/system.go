@@ -23,24 +23,33 @@ const cleanUpTimeout = 20 * time.Second
 // A system is a contestant that is running.
 type system struct {
 	Contestant
-	cluster   *peers.Cluster // nil for the ceiling and for a remote cluster
-	probe     *child.Process
-	probeDir  string
-	bootstrap []string
-	admin     *admin.Client
+	cluster  *peers.Cluster // nil for the ceiling and for a remote cluster
+	probe    *child.Process
+	probeDir string
+	// connection holds the client properties that reach the contestant.
+	connection map[string]string
+	admin      *admin.Client
 
 	// topics and groups are those that the session made and has not deleted.
 	topics, groups []string
-	// kept holds the topics that last from round to round.
-	kept map[*workload]string
+	// kept holds the topics that last from round to round, by their content.
+	kept map[string]string
 }
 
 func newSystem(c Contestant) *system {
-	return &system{Contestant: c, bootstrap: c.remote, kept: map[*workload]string{}}
+	return &system{Contestant: c, connection: c.remote, kept: map[string]string{}}
 }
 
-func (sys *system) connect(ctx context.Context) (err error) {
-	if sys.admin, err = admin.Dial(ctx, client.DefaultProducerConfig(sys.bootstrap...).Config); err != nil || sys.cluster == nil {
+func (sys *system) reach(bootstrap string) {
+	sys.connection = map[string]string{"bootstrap.servers": bootstrap}
+}
+
+func (sys *system) connect(ctx context.Context) error {
+	cfg, _, err := client.ParseProducerConfig(sys.connection)
+	if err != nil {
+		return err
+	}
+	if sys.admin, err = admin.Dial(ctx, cfg.Config); err != nil || sys.cluster == nil {
 		return err
 	}
 	return sys.admin.AwaitBrokers(ctx, len(sys.cluster.Nodes))

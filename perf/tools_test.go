@@ -39,10 +39,23 @@ func runTools(t *testing.T, bootstrap string) {
 			t.Errorf("the join took %v", join)
 		}
 		kbench(t, "consumer-perf --num-records 10240 --timeout 60000 --no-group --consumers 3"+common).exits(0).prints(all)
+		runTransactions(t, common+"-transactions")
 		kbench(t, "e2e-latency --num-records 20 --producer-acks 1 --record-size 10"+common+"-latency").exits(0).prints(latencies)
 	}
 	kbench(t, "consumer-perf --include native|franz --num-records 20480 --timeout 60000 --show-detailed-stats --date-format 'now' --bootstrap-server "+bootstrap).
 		exits(0).prints(`^time, threadId, data(.*\n)+now, 0, 20\.0000, [\d.]+, 20480, .*\n$`)
+}
+
+// runTransactions reads back exactly what was committed, between the markers.
+func runTransactions(t *testing.T, common string) {
+	round := kbench(t, "producer-perf --num-records 40 --throughput 200 --record-size 1024 --partitions 2 --producers 2"+
+		" --transaction-duration-ms 20 --json r.json"+common).
+		exits(0).says("commit_latency_p99").result("r.json").Cases[0].Rounds["cluster"][0]
+	if commits, err := round.Histograms["commit_latency"].Decode(); err != nil || commits.TotalCount() < 4 || commits.TotalCount() > 20 {
+		t.Errorf("the commits are %v, %v", commits, err)
+	}
+	kbench(t, "consumer-perf --num-records 40 --timeout 60000 --no-group --isolation-level read_committed"+common).
+		exits(0).prints(consumedHeader + fmt.Sprintf(consumedRow, `0\.0391`, 40))
 }
 
 func TestToolsAgainstKbench(t *testing.T) {
@@ -87,22 +100,28 @@ func TestWrongUsageNamesItself(t *testing.T) {
 	for line, want := range map[string]string{
 		producer:                      "record-size",
 		producer + "--record-size -1": "record size of -1",
-		producer + "--record-size 1 --throughput 0":                "--throughput",
-		producer + "--record-size 1 --warmup-records 5":            "--warmup-records",
-		producer + "--record-size 1 --client java":                 "--client",
-		producer + "--record-size 1 --command-property lingr.ms=1": "did you mean linger.ms",
-		producer + "--record-size 1 --json absent/r.json":          "--json",
-		producer + "--payload-file empty":                          "no payload",
-		"consumer-perf --num-records 5":                            "--topic or --include",
-		"consumer-perf --topic t --num-records 5 --date-format Q":  "--date-format",
-		"e2e-latency --topic t --num-records 5 --producer-acks 0":  "--producer-acks",
-		"bench quik":                   "neither a file nor a built-in suite",
-		"bench empty":                  "empty: the suite is empty",
-		"bench --case nothing":         `"nothing" matches none`,
-		"bench --rounds 0":             "--rounds",
-		"bench --peer other":           "--peer",
-		"bench replicated --brokers 1": "3 replicas need as many brokers",
-		"bench --scale 1000000":        "MB free",
+		producer + "--record-size 1 --throughput 0":                           "--throughput",
+		producer + "--record-size 1 --warmup-records 5":                       "--warmup-records",
+		producer + "--record-size 1 --client java":                            "--client",
+		producer + "--record-size 1 --command-property lingr.ms=1":            "did you mean linger.ms",
+		producer + "--record-size 1 --json absent/r.json":                     "--json",
+		producer + "--payload-file empty":                                     "no payload",
+		"consumer-perf --num-records 5":                                       "--topic or --include",
+		"consumer-perf --topic t --num-records 5 --date-format Q":             "--date-format",
+		"e2e-latency --topic t --num-records 5 --producer-acks 0":             "--producer-acks",
+		producer + "--record-size 1 --transaction-duration-ms 0":              "--transaction-duration-ms",
+		producer + "--record-size 1 --transaction-duration-ms 90000":          "transaction.timeout.ms",
+		producer + "--record-size 1 --command-property security.protocol=SSL": "name no cluster",
+		"consumer-perf --topic t --num-records 5 --isolation-level some":      "isolation.level",
+		"bench --command-property linger.ms=1":                                "name no cluster",
+		"bench --driver empty":                                                "--driver goes with",
+		"bench quik":                                                          "neither a file nor a built-in suite",
+		"bench empty":                                                         "empty: the suite is empty",
+		"bench --case nothing":                                                `"nothing" matches none`,
+		"bench --rounds 0":                                                    "--rounds",
+		"bench --peer other":                                                  "--peer",
+		"bench replicated --brokers 1":                                        "3 replicas need as many brokers",
+		"bench --scale 1000000":                                               "MB free",
 	} {
 		kbench(t, line, "empty", "\n").exits(2).says(want).prints(`^$`)
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"github.com/kbench/kbench/cmd/kbench/internal/cli"
 	"github.com/kbench/kbench/cmd/kbench/internal/connect"
 	"github.com/kbench/kbench/cmd/kbench/internal/loadtool"
-	"github.com/kbench/kbench/net/client"
 	"github.com/kbench/kbench/perf"
 	"github.com/kbench/kbench/perf/peers"
 	"github.com/kbench/kbench/perf/result"
@@ -25,8 +23,8 @@ type bench struct {
 	options                       perf.Options
 	table                         result.TableOptions
 	bootstrap, peer, kafkaVersion string
-	out                           string
-	overrides                     []string
+	out, driver, configFile       string
+	overrides, pairs              []string
 	rounds                        int
 	list, print                   bool
 }
@@ -37,7 +35,8 @@ func benchCommand() *cobra.Command {
 		Use:   "bench [SUITE|FILE]",
 		Short: "Run a benchmark suite on kbench, beside Apache Kafka, or on any cluster",
 		Example: "  kbench bench\n  kbench bench single --peer kafka\n" +
-			"  kbench bench single --peer ceiling --case 'produce-100B-*' --rounds 3",
+			"  kbench bench single --peer ceiling --case 'produce-100B-*' --rounds 3\n" +
+			"  kbench bench workloads/1-topic-16-partitions-1kb.yaml --driver driver-kafka/kafka-sync.yaml",
 		Args: cobra.MaximumNArgs(1),
 		RunE: b.run,
 	}
@@ -46,16 +45,20 @@ func benchCommand() *cobra.Command {
 	f.BoolVar(&b.list, "list", false, "list the built-in suites and their cases")
 	f.BoolVar(&b.print, "print", false, "print the suite's file, to copy and edit")
 	f.StringVar(&b.bootstrap, "bootstrap-server", "", "measure the cluster at these `addresses` instead of starting kbench")
+	f.StringVar(&b.configFile, "command-config", "", "a `file` of properties for every client of that cluster")
+	f.StringArrayVar(&b.pairs, "command-property", nil, "one such property, as `key=value`")
+	f.StringVar(&b.driver, "driver", "", "the Kafka driver `file` for an OpenMessaging Benchmark workload")
 	f.StringVar(&b.peer, "peer", "", "also measure `kafka` (with the ceiling), or the ceiling alone")
 	f.StringVar(&b.kafkaVersion, "kafka-version", peers.NewestKafka, "the `version` of Apache Kafka for --peer kafka")
 	f.StringSliceVar(&o.Cases, "case", nil, "run only the cases that match this `pattern`")
 	f.IntVar(&b.rounds, "rounds", 0, "how many rounds (default the suite's)")
 	f.IntVar(&o.Brokers, "brokers", 0, "how many brokers (default the suite's)")
-	f.Float64Var(&o.Scale, "scale", 1, "multiply every case's records by this")
+	f.Float64Var(&o.Scale, "scale", 1, "multiply every case's records and duration by this")
+	f.DurationVar(&o.WarmUp, "warm-up", 0, "the longest warm-up of Apache Kafka (default a minute for each broker)")
 	f.StringArrayVar(&b.overrides, "override", nil, "a server property for every broker that is started, as `key=value`")
 	f.Var(loadtool.ClientFlag(&o.Client), "client", "the client library")
 	f.StringVar(&o.DataDir, "data-dir", "", "the `folder` in which the brokers' data is kept during the run (default the temporary one)")
-	f.StringVar(&b.out, "out", "kbench-results", "the `folder` for the result file")
+	f.StringVar(&b.out, "out", "kbench-results", "the `folder` for the result file and its chart")
 	f.StringVar(&o.Label, "label", "", "names the system under test in the result")
 	f.StringVar(&o.Commit, "commit", "", "the commit of the system under test (default this binary's)")
 	f.BoolVar(&b.table.Markdown, "markdown", false, "print the table as Markdown")
@@ -75,21 +78,22 @@ func (b *bench) run(cmd *cobra.Command, args []string) (err error) {
 		}
 		return cli.Usage(err)
 	}
-	for _, flag := range []string{"rounds", "brokers", "scale"} {
-		if f := cmd.Flag(flag); f.Changed && (f.Value.String() == "0" || strings.HasPrefix(f.Value.String(), "-")) {
+	for _, flag := range []string{"rounds", "brokers", "scale", "warm-up"} {
+		if f := cmd.Flag(flag); f.Changed && (f.Value.String() == "0" || f.Value.String() == "0s" || strings.HasPrefix(f.Value.String(), "-")) {
 			return cli.Usagef("--%s must be above 0", flag)
 		}
 	}
 	if b.rounds > 1000 {
 		return cli.Usagef("--rounds may be up to 1000")
 	}
-	if b.options.Suite, err = suites.Load(name); err != nil {
-		return cli.Usage(err)
+	connection, err := b.load(cmd, name)
+	if err != nil {
+		return err
 	}
 	if b.options.Overrides, err = connect.ReadProperties("", b.overrides); err != nil {
 		return err
 	}
-	if b.options.Contestants, err = b.contestants(cmd.Flag("bootstrap-server").Changed); err != nil {
+	if b.options.Contestants, err = b.contestants(connection); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(b.out, 0o755); err != nil {
@@ -112,36 +116,12 @@ func listSuites() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-12s%s\n", name, suite.Description)
+		fmt.Printf("%-14s%s\n", name, suite.Description)
 		for _, c := range suite.Cases {
-			fmt.Printf("%14s%s\n", "", c.Name)
+			fmt.Printf("%16s%s\n", "", c.Name)
 		}
 	}
 	return nil
-}
-
-func (b *bench) contestants(remote bool) ([]perf.Contestant, error) {
-	binary, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	subject := perf.Kbench("kbench", binary)
-	if remote {
-		cfg, _, err := client.ParseProducerConfig(map[string]string{"bootstrap.servers": b.bootstrap})
-		if err != nil || len(cfg.BootstrapServers) == 0 {
-			return nil, cli.Usagef("--bootstrap-server: %w", cmp.Or(err, errors.New("it is empty")))
-		}
-		subject = perf.Remote(cfg.BootstrapServers...)
-	}
-	switch b.peer {
-	case "":
-		return []perf.Contestant{subject}, nil
-	case "ceiling":
-		return []perf.Contestant{subject, perf.Ceiling(binary)}, nil
-	case "kafka":
-		return []perf.Contestant{subject, perf.Kafka(b.kafkaVersion), perf.Ceiling(binary)}, nil
-	}
-	return nil, cli.Usagef("--peer must be kafka or ceiling, not %q", b.peer)
 }
 
 func (b *bench) measure(ctx context.Context) (*result.Result, error) {
@@ -160,11 +140,11 @@ func (b *bench) measure(ctx context.Context) (*result.Result, error) {
 }
 
 func (b *bench) report(measured *result.Result) error {
-	path := filepath.Join(b.out, measured.Suite+measured.Time.Format("-20060102-150405.000")+".json")
-	saveErr := measured.Write(path)
+	stem := filepath.Join(b.out, measured.Suite+measured.Time.Format("-20060102-150405.000"))
+	saveErr := errors.Join(measured.Write(stem+".json"), writeChart(stem+".svg", measured))
 	tableErr := measured.WriteTable(os.Stdout, b.table)
 	if saveErr == nil {
-		fmt.Fprintf(os.Stderr, "The table gives medians, with the lowest and highest in brackets. Every round is in %s.\n", path)
+		fmt.Fprintf(os.Stderr, "The table gives medians, with the lowest and highest in brackets. Every round is in %[1]s.json, and a chart in %[1]s.svg.\n", stem)
 	}
 	return errors.Join(saveErr, tableErr)
 }

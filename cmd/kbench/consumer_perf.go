@@ -21,12 +21,12 @@ import (
 
 type consumerPerf struct {
 	*loadtool.Run
-	options                             load.ConsumeOptions
-	include, group, dateFormat          string
-	fetchBytes, socketBytes, recordSize int
-	timeoutMs, intervalMs               int64
-	noGroup, fromLatest                 bool
-	detailed, hideHeader, printMetrics  bool
+	options                               load.ConsumeOptions
+	include, group, dateFormat, isolation string
+	fetchBytes, socketBytes, recordSize   int
+	timeoutMs, intervalMs                 int64
+	noGroup, fromLatest                   bool
+	detailed, hideHeader, printMetrics    bool
 }
 
 func consumerPerfCommand() *cobra.Command {
@@ -46,6 +46,7 @@ func consumerPerfCommand() *cobra.Command {
 	f.IntVar(&c.fetchBytes, "fetch-size", 1<<20, "the bytes to fetch from a partition at once")
 	f.IntVar(&c.socketBytes, "socket-buffer-size", -1, "the bytes of the TCP receive buffer, or -1 to leave it to the kernel")
 	f.BoolVar(&c.fromLatest, "from-latest", false, "start at the end where the group has no offset")
+	f.StringVar(&c.isolation, "isolation-level", "read_uncommitted", "read_committed leaves out the records of open and aborted transactions")
 	f.Int64Var(&c.timeoutMs, "timeout", 10000, "the longest wait for a record, in milliseconds")
 	f.IntVar(&c.recordSize, "record-size", 100, "the size of the values that fill a throw-away cluster")
 	f.BoolVar(&c.detailed, "show-detailed-stats", false, "print a row for each reporting interval instead of one for the run")
@@ -82,6 +83,7 @@ func (c *consumerPerf) check() error {
 func (c *consumerPerf) configure(cmd *cobra.Command, props connect.Properties) (client.ConsumerConfig, error) {
 	for _, flag := range []struct{ name, key, value string }{
 		{"group", "group.id", c.group},
+		{"isolation-level", "isolation.level", c.isolation},
 		{"fetch-size", "max.partition.fetch.bytes", strconv.Itoa(c.fetchBytes)},
 		{"socket-buffer-size", "receive.buffer.bytes", strconv.Itoa(c.socketBytes)},
 	} {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/rand"
 	"math"
 	"os"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kbench/kbench/cmd/kbench/internal/cli"
+	"github.com/kbench/kbench/cmd/kbench/internal/connect"
 	"github.com/kbench/kbench/cmd/kbench/internal/loadtool"
 	"github.com/kbench/kbench/net/client"
 	"github.com/kbench/kbench/perf/load"
@@ -16,13 +18,14 @@ import (
 
 type producerPerf struct {
 	*loadtool.Run
-	options                load.ProduceOptions
-	recordSize             int
-	compressibility        float64
-	payloadFile, delimiter string
-	monotonic              bool
-	intervalMs             int64
-	printMetrics           bool
+	options                   load.ProduceOptions
+	recordSize                int
+	compressibility           float64
+	payloadFile, delimiter    string
+	monotonic                 bool
+	transactionalID           string
+	intervalMs, transactionMs int64
+	printMetrics              bool
 }
 
 func producerPerfCommand() *cobra.Command {
@@ -45,6 +48,8 @@ func producerPerfCommand() *cobra.Command {
 	f.Int64Var(&o.Keys, "keys", 0, "use this many distinct keys instead of none")
 	f.IntVar(&o.Producers, "producers", 1, "how many producers share the records")
 	f.Int64Var(&o.WarmupRecords, "warmup-records", 0, "how many of the records to leave out of the steady state")
+	f.StringVar(&p.transactionalID, "transactional-id", "", "send in transactions under this `id`")
+	f.Int64Var(&p.transactionMs, "transaction-duration-ms", 3000, "commit a transaction once it is this old; implies transactions")
 	f.Int64Var(&p.intervalMs, "reporting-interval", 5000, "milliseconds between lines of progress")
 	f.BoolVar(&p.printMetrics, "print-metrics", false, "print the client's own counts at the end")
 	f.AddFlag(loadtool.OlderSpelling(f, "producer-props", "command-property"))
@@ -70,6 +75,8 @@ func (p *producerPerf) check() error {
 		return cli.Usagef("--producers must be 1 to 1000")
 	case o.Keys < 0:
 		return cli.Usagef("--keys must be 0 or more")
+	case p.transactionMs < 1 || p.transactionMs > math.MaxInt32:
+		return cli.Usagef("--transaction-duration-ms must be 1 to %d", math.MaxInt32)
 	case p.intervalMs < 1:
 		return cli.Usagef("--reporting-interval must be above 0")
 	}
@@ -95,6 +102,28 @@ func (p *producerPerf) payload() (*load.Payload, error) {
 	return payload, nil
 }
 
+// configure turns transactions on as Kafka's tool does: by an id in the flags or
+// the properties, or by a duration alone.
+func (p *producerPerf) configure(cmd *cobra.Command, props connect.Properties, o *load.ProduceOptions) (err error) {
+	if cmd.Flags().Changed("transactional-id") {
+		if p.transactionalID == "" {
+			return cli.Usagef("--transactional-id is empty")
+		}
+		props["transactional.id"] = p.transactionalID
+	}
+	if cmd.Flags().Changed("transaction-duration-ms") && props["transactional.id"] == "" {
+		props["transactional.id"] = "performance-producer-" + rand.Text()
+	}
+	if o.Config, err = loadtool.Parse(client.ParseProducerConfig, props); err != nil {
+		return err
+	}
+	o.Transactions.Duration = time.Duration(p.transactionMs) * time.Millisecond
+	if o.Config.TransactionalID != "" && o.Transactions.Duration >= o.Config.TransactionTimeout {
+		return cli.Usagef("a transaction of %v would outlast transaction.timeout.ms, which is %v", o.Transactions.Duration, o.Config.TransactionTimeout)
+	}
+	return nil
+}
+
 func (p *producerPerf) run(cmd *cobra.Command, args []string) error {
 	props, err := p.Properties(args)
 	if err := cmp.Or(p.check(), err); err != nil {
@@ -102,7 +131,7 @@ func (p *producerPerf) run(cmd *cobra.Command, args []string) error {
 	}
 	ctx, o := cmd.Context(), p.options
 	o.Client, o.Topic, o.Rate = p.Client, p.Topic, max(o.Rate, 0)
-	if o.Config, err = loadtool.Parse(client.ParseProducerConfig, props); err != nil {
+	if err := p.configure(cmd, props, &o); err != nil {
 		return err
 	}
 	if o.Payload, err = p.payload(); err != nil {

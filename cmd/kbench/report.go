@@ -21,7 +21,7 @@ func reportCommands() []*cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(reportShowCommand(), reportCompareCommand(), reportMergeCommand(), reportExportCommand(), reportDashboardCommand())
+	cmd.AddCommand(reportShowCommand(), reportCompareCommand(), reportMergeCommand(), reportExportCommand(), reportChartCommand(), reportDashboardCommand())
 	return []*cobra.Command{cmd, gateCommand()}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/internal/clients"
 )
 
 // errDone ends the consumers of a run that has what it wanted.
@@ -69,9 +70,18 @@ func (o ConsumeOptions) consume(parent context.Context, r *readers, inspect func
 			end(errDone)
 		}
 	})
+	var skipped time.Duration // when aborted records last came, since start
+	var before clients.Stats
 	every(ctx, min(progressInterval, o.Timeout), func() {
-		if time.Since(start)-time.Duration(lastRecord.Load()) > o.Timeout {
-			end(fmt.Errorf("no record came for %v", o.Timeout))
+		if o.Config.ReadCommitted {
+			now := r.stats()
+			if r.fetchedRecords(before, now) {
+				skipped = time.Since(start)
+			}
+			before = now
+		}
+		if time.Since(start)-max(skipped, time.Duration(lastRecord.Load())) > o.Timeout {
+			end(o.silence())
 		}
 	})
 	wait()
@@ -87,6 +97,22 @@ func (o ConsumeOptions) consume(parent context.Context, r *readers, inspect func
 		return summary, fmt.Errorf("read %d of %d records: %w", summary.Records, o.Records, err)
 	}
 	return summary, nil
+}
+
+// fetchedRecords reports whether the responses between two readings were larger
+// than empty ones. A client drops aborted records without a word, and a long
+// stretch of them is not silence.
+func (r *readers) fetchedRecords(before, now clients.Stats) bool {
+	grown := func(name string) int64 { return now[name] - before[name] }
+	emptyBytes := 1024 + 128*int64(len(r.offsets))
+	return grown(clients.WireBytes) > emptyBytes*max(grown("fetches")+grown("requests"), 1)
+}
+
+func (o ConsumeOptions) silence() error {
+	if o.Config.ReadCommitted {
+		return fmt.Errorf("no committed record came for %v; aborted records do not count, and an open transaction holds back what follows it", o.Timeout)
+	}
+	return fmt.Errorf("no record came for %v", o.Timeout)
 }
 
 // Settle starts the source's consumers together as a group, and returns how

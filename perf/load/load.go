@@ -30,7 +30,7 @@ const (
 	Franz  Client = "franz"  // franz-go
 )
 
-func (c Client) producer(ctx context.Context, spec clients.ProducerSpec) (clients.Producer, error) {
+func (c Client) producer(ctx context.Context, spec clients.ProducerSpec) (clients.Transactor, error) {
 	if c == Franz {
 		return clients.FranzProducer(ctx, spec)
 	}

@@ -204,3 +204,27 @@ func BenchmarkGenerator(b *testing.B) {
 	b.ReportMetric(float64(produced)/float64(b.N), "produce-ns/record")
 	b.ReportMetric(float64(b.Elapsed()-produced)/float64(b.N), "consume-ns/record")
 }
+
+func TestAStreamTimesEachDeliveryAndFindsStrangers(t *testing.T) {
+	eachClient(t, func(t *testing.T, library load.Client) {
+		o, source := newTopic(t, library, 20)
+		o.Records, o.Producers, o.Rate = 100, 2, 5000
+		stream := load.StreamOptions{Produce: o, Topics: []string{o.Topic}, Subscriptions: []load.Source{source, source}, LeadIn: 5 * time.Millisecond}
+		summary, err := load.Stream(t.Context(), stream)
+		if err != nil {
+			t.Fatal(err)
+		}
+		sample, err := summary.Sample()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, want := range map[string]int64{"latency": 200, "ack_latency": 100} {
+			if h, err := sample.Round.Histograms[name].Decode(); err != nil || h.TotalCount() != want {
+				t.Errorf("%s is %v, %v; want %d values", name, h, err, want)
+			}
+		}
+		// The subscriptions now begin with the records of the first run.
+		_, err = load.Stream(t.Context(), stream)
+		wantError(t, err, "a subscription received")
+	})
+}

@@ -112,6 +112,15 @@ func (m *meter) acknowledged(at time.Time, latencyUs, records, size int64) {
 	}
 }
 
+func (m *meter) committed(took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.total.commitLatency == nil {
+		m.total.commitLatency = newHistogram()
+	}
+	_ = m.total.commitLatency.RecordValue(min(took.Microseconds(), maxLatencyUs)) // in range
+}
+
 func (m *meter) received(records, bytes int64) {
 	w := Window{Records: records, Bytes: bytes}
 	m.mu.Lock()

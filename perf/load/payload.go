@@ -62,6 +62,17 @@ func MonotonicPayload() *Payload { return &Payload{maxBytes: digitsBytes} }
 
 const digitsBytes = 20
 
+func (p *Payload) minBytes() int {
+	if p.pool == nil && p.choices == nil {
+		return 1
+	}
+	shortest := p.maxBytes
+	for _, value := range p.choices {
+		shortest = min(shortest, len(value))
+	}
+	return shortest
+}
+
 // value returns the value of record n, which may be built in scratch.
 func (p *Payload) value(n int64, scratch *[digitsBytes]byte) []byte {
 	switch {

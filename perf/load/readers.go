@@ -24,6 +24,8 @@ type Source struct {
 	Topic     string
 	Include   *regexp.Regexp
 	Consumers int
+	// From, if set, is where consumers without a group start in each partition.
+	From map[client.TopicPartition]int64
 }
 
 // readers are the consumers of one run.
@@ -63,8 +65,10 @@ func (s Source) find(ctx context.Context) (*readers, error) {
 	if s.Config.AutoOffsetReset == client.ResetLatest {
 		edge = admin.End
 	}
-	if r.offsets, err = cluster.Offsets(ctx, edge, r.topics...); err != nil {
-		return nil, err
+	if r.offsets = s.From; s.From == nil {
+		if r.offsets, err = cluster.Offsets(ctx, edge, r.topics...); err != nil {
+			return nil, err
+		}
 	}
 	if r.Consumers = max(s.Consumers, 1); s.Config.GroupID == "" {
 		r.Consumers = min(r.Consumers, len(r.offsets))

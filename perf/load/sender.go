@@ -34,11 +34,25 @@ type phase struct {
 	first, end int64
 	duration   time.Duration // 0: no limit
 	rate       float64       // records a second over all senders; 0: no limit
+	stop       <-chan struct{}
+	// drain outlives an interrupt, so that a commit that has begun can end.
+	drain context.Context
+}
+
+// over reports whether the phase ends before its last record.
+func (p *phase) over(ctx context.Context, now time.Duration) bool {
+	select {
+	case <-p.stop:
+		return true
+	default:
+		return ctx.Err() != nil || p.duration > 0 && now >= p.duration
+	}
 }
 
 // A sender drives one producer. With n senders, each takes every nth record.
 type sender struct {
-	clients.Producer
+	clients.Transactor
+	topic   string
 	payload *Payload
 	keys    int64
 	phase   *phase
@@ -46,6 +60,12 @@ type sender struct {
 	attempted            int64
 	maxLag               time.Duration // behind the schedule
 	keyDigits, valDigits [digitsBytes]byte
+	transaction          transaction
+
+	// Only the senders of a stream have an epoch.
+	epoch        time.Time
+	stamped      tally
+	stampedValue []byte
 
 	// The outcomes are counted on another goroutine; keep off its cache line.
 	_ [64]byte
@@ -59,7 +79,7 @@ type sender struct {
 // send sends this sender's share of the phase. It stops at a record that the
 // producer refuses, since it would refuse or block on all the others too.
 func (s *sender) send(ctx context.Context, index, senders int64) error {
-	p := s.phase
+	p, stamping, transactional := s.phase, !s.epoch.IsZero(), s.transaction.limits != nil
 	stride := min(max(strideBytes/max(s.payload.maxBytes, 1), 1), strideRecords)
 	var (
 		now         time.Duration // since the phase began, as last read
@@ -76,7 +96,7 @@ func (s *sender) send(ctx context.Context, index, senders int64) error {
 		}
 		if sharers == 0 || due > now {
 			now, sharers = waitUntil(ctx, p.start, due), stride
-			if ctx.Err() != nil || p.duration > 0 && now >= p.duration {
+			if p.over(ctx, now) {
 				return nil
 			}
 			timestampMs = p.start.Add(now).UnixMilli()
@@ -92,6 +112,14 @@ func (s *sender) send(ctx context.Context, index, senders int64) error {
 			key = strconv.AppendInt(s.keyDigits[:0], n%s.keys, 10)
 		}
 		value := s.payload.value(n, &s.valDigits)
+		if stamping {
+			value = s.stamp(value, from)
+		}
+		if transactional {
+			if err := s.join(now); err != nil {
+				return err
+			}
+		}
 		err := s.Send(ctx, key, value, timestampMs, from.Microseconds()<<sizeBits|int64(len(value)))
 		if err != nil && ctx.Err() != nil {
 			return nil
@@ -101,19 +129,33 @@ func (s *sender) send(ctx context.Context, index, senders int64) error {
 			p.meter.failed(err)
 			return err
 		}
+		if transactional && s.transaction.full(now) {
+			if err := s.finish(p.drain, true); err != nil {
+				return err
+			}
+			sharers = 0
+		}
 	}
 	return nil
 }
 
 // waitUntil returns the time since start, once that is due or ctx has ended.
 func waitUntil(ctx context.Context, start time.Time, due time.Duration) time.Duration {
-	const longestNap = 20 * time.Millisecond // bounds the delay of a Ctrl-C
+	const (
+		longestSleep = 20 * time.Millisecond // bounds the delay of a Ctrl-C
+		// A nap is exact but holds a thread, so Go's timers do the rest.
+		longestNap = 2 * time.Millisecond
+	)
 	for {
 		now := time.Since(start)
 		if now >= due || ctx.Err() != nil {
 			return now
 		}
-		host.Nap(min(due-now, longestNap))
+		if left := due - now; left > longestNap {
+			time.Sleep(min(left-longestNap, longestSleep))
+		} else {
+			host.Nap(left)
+		}
 	}
 }
 

@@ -8,9 +8,6 @@ import (
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
-
-	"github.com/kbench/kbench/perf/internal/clients"
-	"github.com/kbench/kbench/perf/result"
 )
 
 // A Window is what was acknowledged or received in a stretch of time.
@@ -52,6 +49,9 @@ type Summary struct {
 	focus     focus
 	latency   *hdr.Histogram // microseconds
 	clientCPU time.Duration
+	// commitLatency is nil without transactions, and ackLatency unless latency
+	// runs on to a consumer.
+	commitLatency, ackLatency *hdr.Histogram
 }
 
 // A focus is the question that a run answers.
@@ -61,6 +61,7 @@ const (
 	// Latencies at full speed only tell how long the producer's queue is.
 	onThroughput focus = iota
 	onLatency
+	onCommits
 )
 
 // Percentile returns the latency that the given percentage of records met.
@@ -83,9 +84,22 @@ func Sum(phases ...*Summary) (sum *Summary) {
 		sum.Attempted, sum.clientCPU = sum.Attempted+s.Attempted, sum.clientCPU+s.clientCPU
 		sum.LongestSilence, sum.Notes = max(sum.LongestSilence, s.LongestSilence), append(sum.Notes, s.Notes...)
 		sum.latency.Merge(s.latency)
+		sum.commitLatency, sum.ackLatency = merged(sum.commitLatency, s.commitLatency), merged(sum.ackLatency, s.ackLatency)
 		addCounts(sum.Failed, s.Failed)
 		addCounts(sum.ClientStats, s.ClientStats)
 	}
+	return sum
+}
+
+// merged adds h to sum. Either may be nil.
+func merged(sum, h *hdr.Histogram) *hdr.Histogram {
+	if h == nil {
+		return sum
+	}
+	if sum == nil {
+		sum = newHistogram()
+	}
+	sum.Merge(h)
 	return sum
 }
 
@@ -109,65 +123,4 @@ func (s *Summary) Failure() error {
 		return nil
 	}
 	return fmt.Errorf("%d of %d records failed: %s", total, s.Attempted, strings.Join(causes, ", "))
-}
-
-// Sample returns the phase as a round of a result.
-func (s *Summary) Sample() (result.Sample, error) {
-	sample := result.Sample{Round: result.Round{
-		Start: s.Start.UTC(), Seconds: s.Elapsed.Seconds(), Notes: s.Notes,
-		Records: result.Records{Attempted: s.Attempted, Acknowledged: s.Records, Failed: s.Failed},
-	}}
-	if s.focus == onThroughput {
-		s.setRates(&sample)
-	}
-	if s.latency.TotalCount() > 0 {
-		s.setLatencies(&sample)
-		encoded, err := result.EncodeHistogram(s.latency)
-		if err != nil {
-			return sample, err
-		}
-		sample.Round.Histograms = map[string]result.Histogram{"latency": encoded}
-	}
-	if s.focus == onLatency {
-		s.setRates(&sample)
-	}
-	if s.Join > 0 {
-		sample.Set(result.Metric{Name: "join_time", Unit: "ms", Better: result.Lower}, s.Join.Seconds()*1e3)
-	}
-	return sample, nil
-}
-
-func (s *Summary) setRates(sample *result.Sample) {
-	seconds, main := (s.Elapsed - s.Join).Seconds(), s.focus == onThroughput
-	throughput := result.Metric{Name: "throughput", Unit: "MB/s", Better: result.Higher}
-	if !main {
-		throughput = detail(throughput.Name, throughput.Unit)
-	}
-	sample.Set(throughput, float64(s.Bytes)/(1<<20)/seconds)
-	sample.Set(result.Metric{Name: "record_rate", Unit: "records/s", Better: result.Neither, Detail: !main}, float64(s.Records)/seconds)
-	sample.Set(detail("wire_throughput", "MB/s"), float64(s.ClientStats[clients.WireBytes])/(1<<20)/seconds)
-	if s.clientCPU > 0 {
-		sample.Set(detail("client_cpu", "ns/record"), float64(s.clientCPU)/float64(s.Records))
-	}
-}
-
-func (s *Summary) setLatencies(sample *result.Sample) {
-	for _, figure := range []struct {
-		name  string
-		value time.Duration
-		main  bool
-	}{
-		{"latency_p50", s.Percentile(50), true}, {"latency_p99", s.Percentile(99), true},
-		{"latency_p99.9", s.Percentile(99.9), false}, {"latency_max", s.MaxLatency, false}, {"latency_mean", s.MeanLatency(), false},
-	} {
-		metric := detail(figure.name, "ms")
-		if figure.main && s.focus == onLatency {
-			metric.Better, metric.Detail = result.Lower, false
-		}
-		sample.Set(metric, float64(figure.value)/float64(time.Millisecond))
-	}
-}
-
-func detail(name, unit string) result.Metric {
-	return result.Metric{Name: name, Unit: unit, Better: result.Neither, Detail: true}
 }

@@ -7,19 +7,13 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/magiconair/properties"
-
-	"github.com/kbench/kbench/internal/freeport"
 )
 
 // Config describes a cluster. The zero value is one node with its defaults.
@@ -32,6 +26,13 @@ type Config struct {
 	Dir string
 	// Overrides are server properties for every node.
 	Overrides map[string]string
+	// TLS gives each node a second listener for clients, with a certificate made
+	// for this cluster. The nodes still talk to each other in plaintext.
+	TLS bool
+	// Metrics makes kbench's nodes serve their metrics.
+	Metrics bool
+	// OpenFiles, unless zero, limits each node's descriptors. It needs a Unix shell.
+	OpenFiles int
 }
 
 // A Cluster is a set of running nodes.
@@ -39,7 +40,7 @@ type Cluster struct {
 	// Nodes[i] has the node id i+1.
 	Nodes []*Node
 
-	dir string
+	dir, truststore string
 }
 
 // Addrs returns each node's address for clients.
@@ -54,6 +55,15 @@ func (c *Cluster) Addrs() []string {
 // Bootstrap returns the addresses as a value for bootstrap.servers.
 func (c *Cluster) Bootstrap() string { return strings.Join(c.Addrs(), ",") }
 
+// Restart kills every node, as kill -9 does, starts them again on their data,
+// and returns when all are ready.
+func (c *Cluster) Restart(ctx context.Context) error {
+	for _, n := range c.Nodes {
+		n.Kill()
+	}
+	return c.startAll(ctx, product{})
+}
+
 // Close kills the nodes and deletes their data.
 func (c *Cluster) Close() error {
 	for _, n := range c.Nodes {
@@ -66,6 +76,7 @@ func (c *Cluster) Close() error {
 type product struct {
 	name        string
 	readyMarker string
+	metricsFlag string
 	// loneController is whether a single node needs a controller listener.
 	loneController bool
 	defaults       map[string]string
@@ -75,7 +86,11 @@ type product struct {
 }
 
 func start(ctx context.Context, p product, cfg Config) (*Cluster, error) {
-	dir, err := os.MkdirTemp(cfg.Dir, p.name+"-cluster-")
+	parent, err := filepath.Abs(cmp.Or(cfg.Dir, os.TempDir()))
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(parent, p.name+"-cluster-")
 	if err != nil {
 		return nil, err
 	}
@@ -87,57 +102,6 @@ func start(ctx context.Context, p product, cfg Config) (*Cluster, error) {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
-}
-
-// layOut chooses ports and writes each node's properties.
-func (c *Cluster) layOut(p product, cfg Config) error {
-	count := max(cfg.Nodes, 1)
-	addrs, err := freeport.Loopback(2 * count)
-	if err != nil {
-		return err
-	}
-	voters := make([]string, 1)
-	if count >= 3 {
-		voters = make([]string, 3)
-	}
-	for i := range voters {
-		voters[i] = fmt.Sprintf("%d@%s", i+1, addrs[count+i])
-	}
-	for i := range count {
-		base, err := filepath.Abs(filepath.Join(c.dir, fmt.Sprintf("node-%d", i+1)))
-		if err != nil {
-			return err
-		}
-		n := &Node{
-			ID: int32(i + 1), Addr: addrs[i], DataDir: base, LogFile: base + ".log",
-			name: p.name, readyMarker: p.readyMarker, propertiesFile: base + ".properties",
-		}
-		n.command = p.command(n.propertiesFile)
-		props := map[string]string{
-			"node.id":              strconv.Itoa(i + 1),
-			"log.dirs":             n.DataDir,
-			"listeners":            "PLAINTEXT://" + n.Addr,
-			"advertised.listeners": "PLAINTEXT://" + n.Addr,
-		}
-		if count > 1 || p.loneController {
-			props["process.roles"] = "broker"
-			props["controller.listener.names"] = "CONTROLLER"
-			props["inter.broker.listener.name"] = "PLAINTEXT"
-			props["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
-			props["controller.quorum.voters"] = strings.Join(voters, ",")
-			if i < len(voters) {
-				props["process.roles"] = "broker,controller"
-				props["listeners"] += ",CONTROLLER://" + addrs[count+i]
-			}
-		}
-		maps.Copy(props, p.defaults)
-		maps.Copy(props, cfg.Overrides)
-		if err := writeProperties(n.propertiesFile, props); err != nil {
-			return err
-		}
-		c.Nodes = append(c.Nodes, n)
-	}
-	return nil
 }
 
 // startAll starts the nodes together, since none is ready without a quorum,
@@ -163,20 +127,4 @@ func (c *Cluster) startAll(ctx context.Context, p product) error {
 		each(func(n *Node) error { return n.Start(ctx) })
 	}
 	return context.Cause(ctx)
-}
-
-func writeProperties(path string, values map[string]string) error {
-	props := properties.NewProperties()
-	props.DisableExpansion = true
-	for key, value := range values {
-		if _, _, err := props.Set(key, value); err != nil {
-			return err
-		}
-	}
-	props.Sort()
-	var text strings.Builder
-	if _, err := props.Write(&text, properties.ISO_8859_1); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(text.String()), 0o600)
 }

@@ -8,6 +8,7 @@ func StartKbench(ctx context.Context, binary string, cfg Config) (*Cluster, erro
 	return start(ctx, product{
 		name:        "kbench",
 		readyMarker: "kbench ready on ",
+		metricsFlag: "--metrics-listen",
 		command:     func(propertiesFile string) []string { return []string{binary, "serve", propertiesFile} },
 	}, cfg)
 }

@@ -15,10 +15,12 @@ const startTimeout = 3 * time.Minute
 
 // A Node is one broker. Its methods must not be called concurrently.
 type Node struct {
-	ID      int32
-	Addr    string // for clients; the same after a restart
-	DataDir string
-	LogFile string // stdout and stderr of every start
+	ID   int32
+	Addr string // for clients; the same after a restart
+	// TLSAddr and MetricsAddr are empty unless the Config asked for them.
+	TLSAddr, MetricsAddr string
+	DataDir              string
+	LogFile              string // stdout and stderr of every start
 
 	name           string
 	readyMarker    string

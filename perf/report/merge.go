@@ -121,16 +121,18 @@ func (m merger) mergeRounds(name string, rounds []result.Round, metrics []result
 	}
 	slices.Sort(sum.Notes)
 	sum.Notes = slices.Compact(sum.Notes)
-	latency, err := addLatencies(rounds)
-	if err == nil && latency != nil {
-		sum.Histograms = map[string]result.Histogram{}
-		sum.Histograms["latency"], err = result.EncodeHistogram(latency)
+	histograms, err := addHistograms(rounds)
+	sum.Histograms = map[string]result.Histogram{}
+	for name, h := range histograms {
+		if sum.Histograms[name], err = result.EncodeHistogram(h); err != nil {
+			return sample, err
+		}
 	}
 	for _, metric := range metrics {
 		if !slices.ContainsFunc(rounds, func(r result.Round) bool { _, ok := r.Value(metric.Name); return ok }) {
 			continue
 		}
-		if value, ok := combine(metric, rounds, *sum, latency); ok {
+		if value, ok := combine(metric, rounds, *sum, histograms); ok {
 			sample.Set(metric, value)
 		} else {
 			m.warn(fmt.Sprintf("%s: %s cannot be added up and is left out", name, metric.Name))
@@ -159,43 +161,44 @@ func timing(rounds []result.Round) (start time.Time, span, shared float64) {
 	return start, slices.Max(ends) - slices.Min(starts), max(slices.Min(ends)-slices.Max(starts), 0)
 }
 
-func addLatencies(rounds []result.Round) (sum *hdr.Histogram, err error) {
+func addHistograms(rounds []result.Round) (map[string]*hdr.Histogram, error) {
+	sums := map[string]*hdr.Histogram{}
 	for i, r := range rounds {
-		encoded, ok := r.Histograms["latency"]
-		if !ok {
-			continue
-		}
-		h, err := encoded.Decode()
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("the histogram of result %d is damaged: %w", i+1, err)
-		case sum == nil:
-			sum = h
-		case sum.Merge(h) > 0:
-			return nil, fmt.Errorf("the histogram of result %d has another range", i+1)
+		for name, encoded := range r.Histograms {
+			h, err := encoded.Decode()
+			switch {
+			case err != nil:
+				return nil, fmt.Errorf("the histogram of result %d is damaged: %w", i+1, err)
+			case sums[name] == nil:
+				sums[name] = h
+			case sums[name].Merge(h) > 0:
+				return nil, fmt.Errorf("the histogram of result %d has another range", i+1)
+			}
 		}
 	}
-	return sum, nil
+	return sums, nil
 }
 
 // combine returns a metric of the whole, if it follows from the parts.
-func combine(metric result.Metric, rounds []result.Round, sum result.Round, latency *hdr.Histogram) (float64, bool) {
+func combine(metric result.Metric, rounds []result.Round, sum result.Round, histograms map[string]*hdr.Histogram) (float64, bool) {
+	histogram, percent, _ := strings.Cut(metric.Name, "_p")
+	latency := histograms[histogram]
 	var work, perRecord, highest, slowestMs float64
 	for _, r := range rounds {
 		value, _ := r.Value(metric.Name)
 		_, seconds := working(r)
 		work += value * seconds
 		perRecord += value * float64(r.Records.Acknowledged)
-		highest, slowestMs = max(highest, value), max(slowestMs, r.Values["latency_max"])
+		highest, slowestMs = max(highest, value), max(slowestMs, r.Values[histogram+"_max"])
 	}
-	percentile, err := strconv.ParseFloat(strings.TrimPrefix(metric.Name, "latency_p"), 64)
+	percentile, err := strconv.ParseFloat(percent, 64)
 	switch {
 	case strings.HasSuffix(metric.Unit, "/s"):
 		return work / sum.Seconds, true
 	case err == nil && latency != nil:
 		// A bucket's upper edge may lie above the slowest record in it.
 		return min(float64(latency.ValueAtPercentile(percentile))/1e3, cmp.Or(slowestMs, math.Inf(1))), true
-	case metric.Name == "latency_max":
+	case strings.HasSuffix(metric.Name, "latency_max"):
 		return highest, true
 	case metric.Name == "latency_mean", metric.Name == "client_cpu":
 		return perRecord / float64(sum.Records.Acknowledged), true

@@ -102,9 +102,17 @@ type Round struct {
 	Values     map[string]float64   `json:"values,omitempty"`
 	Counters   map[string]int64     `json:"counters,omitempty"`
 	Histograms map[string]Histogram `json:"histograms,omitempty"`
+	Series     map[string]Series    `json:"series,omitempty"`
 	Records    Records              `json:"records,omitzero"`
 	// Notes qualify the figures, as when the generator could not keep up.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// A Series follows one quantity through a round.
+type Series struct {
+	Unit string `json:"unit"`
+	// Points are pairs of the seconds since the round's start and the value then.
+	Points [][2]float64 `json:"points"`
 }
 
 // Records counts what became of the records of a round. For a consumer,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -86,6 +87,24 @@ func number[N int | float64](dst *N, lowest, highest N) func(*yaml.Node) error {
 	}
 }
 
+func duration(dst *time.Duration, shortest time.Duration) func(*yaml.Node) error {
+	return func(node *yaml.Node) (err error) {
+		if *dst, err = time.ParseDuration(node.Value); err != nil || *dst < shortest || *dst > maxDuration {
+			return fmt.Errorf("%q is not a time from %v to %v, such as 100ms or 2m", node.Value, shortest, maxDuration)
+		}
+		return nil
+	}
+}
+
+func boolean(dst *bool) func(*yaml.Node) error {
+	return func(node *yaml.Node) (err error) {
+		if *dst, err = strconv.ParseBool(node.Value); err != nil {
+			return fmt.Errorf("%q is neither true nor false", node.Value)
+		}
+		return nil
+	}
+}
+
 func text(dst *string) func(*yaml.Node) error {
 	return func(node *yaml.Node) error {
 		if node.Kind != yaml.ScalarNode {
@@ -110,8 +129,23 @@ func name(dst *string) func(*yaml.Node) error {
 
 func oneOf[T ~string](dst *T, choices ...T) func(*yaml.Node) error {
 	return func(node *yaml.Node) error {
-		if *dst = T(node.Value); !slices.Contains(choices, *dst) {
-			return fmt.Errorf("%q is not one of %v", *dst, choices)
+		if *dst = T(strings.ToLower(node.Value)); !slices.Contains(choices, *dst) {
+			return fmt.Errorf("%q is not one of %v", node.Value, choices)
+		}
+		return nil
+	}
+}
+
+func someOf[T ~string](dst *[]T, choices ...T) func(*yaml.Node) error {
+	return func(node *yaml.Node) error {
+		if node.Kind != yaml.SequenceNode {
+			return fmt.Errorf("expected a list in brackets, of any of %v", choices)
+		}
+		*dst = make([]T, len(node.Content))
+		for i, item := range node.Content {
+			if err := oneOf(&(*dst)[i], choices...)(resolve(item)); err != nil {
+				return err
+			}
 		}
 		return nil
 	}

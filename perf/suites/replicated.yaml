@@ -1,6 +1,6 @@
 version: 1
 name: replicated
-description: "Three brokers, three replicas, acks=all: throughput, and the time without writes when a leader is lost"
+description: "Three brokers, three replicas, acks=all: throughput, latency, and the time without writes when a leader is lost"
 brokers: 3
 rounds: 5
 
@@ -25,6 +25,14 @@ cases:
     kind: produce
     records: 60_000
     record_size: 1024
+
+  # At half of Kafka's top rate when it takes part, and else of the first contestant's.
+  - name: end-to-end-at-half-rate
+    kind: stream
+    rate_share: 0.5
+    record_size: 1024
+    duration: 1500ms
+    producer: {linger.ms: 0}
 
   # The producer retries briskly, so that the gap is the cluster's.
   - name: failover

@@ -7,7 +7,7 @@ import (
 )
 
 func TestBuiltInSuitesLoad(t *testing.T) {
-	if got := strings.Join(Names(), " "); got != "gate groups quick replicated single" {
+	if got := strings.Join(Names(), " "); got != "classic clients gate groups latency mixed quick replicated scale single soak tls transactions tuning" {
 		t.Errorf("the suites are %s", got)
 	}
 	for _, name := range Names() {
@@ -70,6 +70,15 @@ func TestMistakesAreRefusedWithLineAndKey(t *testing.T) {
 		{"[100, 200]", "[100, big]", "line 10: batch.size: "},
 		{"[100, 200]", "[100, 100]", "two cases named write-100"},
 		{"[100, 200]", "100", "line 10: producer.batch.size: expected a list"},
+		{"kind: group", "kind: stream", "case join: it needs a duration"},
+		{"kind: group", "kind: stream\n    duration: 5", `line 13: duration: "5" is not a time`},
+		{"kind: group", "kind: stream\n    duration: 5s\n    record_size: 4", "need 8 bytes"},
+		{"kind: group", "kind: stream\n    duration: 5s\n    rate: 4\n    rate_share: 0.5", "both a rate and a rate_share"},
+		{"kind: group", "kind: search\n    duration: 5s", "it needs the p99"},
+		{"consumers: 3", "client: java", "the java client runs"},
+		{"consumers: 3", "peers: kafka", "line 13: peers: expected a list"},
+		{"consumers: 3", "peers: [kafak]", `line 13: peers: "kafak" is not one of`},
+		{"linger.ms: 2", "transactional.id: x", "line 9: transactional.id is set by the run"},
 		{"name: join", "name: ../join", `line 11: name: "../join" is not a name`},
 		{"name: example", "name: example\nbroker: {num.partitons: 2}", "line 3: "},
 		{"version: 1", "novel: x\nversion: 2", `line 2: version: this kbench reads version 1, not "2"`},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,6 +20,7 @@ type franzProducer struct {
 	client  *kgo.Client
 	traffic traffic
 	slots   sync.Pool
+	failed  atomic.Bool // a record since the last Begin
 }
 
 // A slot holds one record until its outcome, since franz-go does not copy.
@@ -39,7 +41,7 @@ var franzAcks = map[client.Acks]kgo.Acks{
 }
 
 // FranzProducer opens a franz-go producer.
-func FranzProducer(ctx context.Context, spec ProducerSpec) (Producer, error) {
+func FranzProducer(ctx context.Context, spec ProducerSpec) (Transactor, error) {
 	cfg, p := spec.Config, &franzProducer{}
 	if cfg.Partitioner != nil {
 		return nil, errors.New("partitioner.class needs the native client")
@@ -58,6 +60,9 @@ func FranzProducer(ctx context.Context, spec ProducerSpec) (Producer, error) {
 	if !cfg.Idempotent {
 		options = append(options, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(cfg.MaxInFlight))
 	}
+	if cfg.TransactionalID != "" {
+		options = append(options, kgo.TransactionalID(cfg.TransactionalID), kgo.TransactionTimeout(cfg.TransactionTimeout))
+	}
 	var err error
 	if p.client, err = kgo.NewClient(options...); err != nil {
 		return nil, err
@@ -65,6 +70,9 @@ func FranzProducer(ctx context.Context, spec ProducerSpec) (Producer, error) {
 	p.slots.New = func() any {
 		s := &slot{}
 		s.promise = func(_ *kgo.Record, err error) {
+			if err != nil {
+				p.failed.Store(true)
+			}
 			spec.Done(s.token, time.Now(), err)
 			p.slots.Put(s)
 		}
@@ -79,7 +87,7 @@ func FranzProducer(ctx context.Context, spec ProducerSpec) (Producer, error) {
 
 // connect does ahead of the measurement what the first send would.
 func (p *franzProducer) connect(ctx context.Context, spec ProducerSpec) error {
-	if err := Reach(ctx, p.client, spec.Config.Config); err != nil {
+	if err := spec.Config.Ping(ctx); err != nil {
 		return err
 	}
 	req := kmsg.NewPtrMetadataRequest()
@@ -93,18 +101,10 @@ func (p *franzProducer) connect(ctx context.Context, spec ProducerSpec) error {
 			return fmt.Errorf("topic %q: %w", spec.Topic, err)
 		}
 	}
-	return nil
-}
-
-// Reach fails within the connect timeout, naming the addresses, unless a
-// broker answers.
-func Reach(ctx context.Context, franz *kgo.Client, cfg client.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, cfg.ConnectTimeout)
-	defer cancel()
-	if err := franz.Ping(ctx); err != nil {
-		return fmt.Errorf("no broker answers at %v: %w", cfg.BootstrapServers, err)
+	if spec.Config.TransactionalID != "" {
+		_, _, err = p.client.ProducerID(ctx)
 	}
-	return nil
+	return err
 }
 
 func (p *franzProducer) Send(ctx context.Context, key, value []byte, timestampMs, token int64) error {
@@ -121,6 +121,30 @@ func (p *franzProducer) Send(ctx context.Context, key, value []byte, timestampMs
 }
 
 func (p *franzProducer) Flush(ctx context.Context) error { return p.client.Flush(ctx) }
+
+func (p *franzProducer) Begin() error {
+	p.failed.Store(false)
+	return p.client.BeginTransaction()
+}
+
+// Commit refuses, as Java's client does, a transaction of which a record failed.
+// franz-go would commit the rest.
+func (p *franzProducer) Commit(ctx context.Context) error {
+	if err := p.client.Flush(ctx); err != nil {
+		return err
+	}
+	if p.failed.Load() {
+		return errors.New("one of its records failed")
+	}
+	return p.client.EndTransaction(ctx, kgo.TryCommit)
+}
+
+func (p *franzProducer) Abort(ctx context.Context) error {
+	if err := p.client.AbortBufferedRecords(ctx); err != nil {
+		return err
+	}
+	return p.client.EndTransaction(ctx, kgo.TryAbort)
+}
 
 func (p *franzProducer) Close() {
 	p.client.Close()

@@ -15,7 +15,7 @@ type nativeProducer struct {
 }
 
 // NativeProducer opens kbench's own producer.
-func NativeProducer(ctx context.Context, spec ProducerSpec) (Producer, error) {
+func NativeProducer(ctx context.Context, spec ProducerSpec) (Transactor, error) {
 	producer, err := client.NewProducer(ctx, spec.Config)
 	if err != nil {
 		return nil, err
@@ -39,6 +39,12 @@ func (p *nativeProducer) Send(ctx context.Context, key, value []byte, timestampM
 }
 
 func (p *nativeProducer) Flush(ctx context.Context) error { return p.producer.Flush(ctx) }
+
+func (p *nativeProducer) Begin() error { return p.producer.Begin() }
+
+func (p *nativeProducer) Commit(ctx context.Context) error { return p.producer.Commit(ctx) }
+
+func (p *nativeProducer) Abort(ctx context.Context) error { return p.producer.Abort(ctx) }
 
 func (p *nativeProducer) Close() {
 	ended, end := context.WithCancel(context.Background())

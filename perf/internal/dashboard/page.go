@@ -52,25 +52,28 @@ type Campaign struct {
 	Name             string
 	Seeds            int
 	SimulatedSeconds float64
-	Coverage         map[string]int64
-	Unreached        []string
-	Violations       []Violation
-	Discoveries      []Discovery
+	// Coverage counts how often each kind of event and fault occurred.
+	Coverage map[string]int64
+	// Unreached names what the campaign should have covered and did not.
+	Unreached   []string
+	Violations  []Violation
+	Discoveries []Discovery
 }
 
 // A Discovery says what it took to find a historical bug that was brought back.
 type Discovery struct {
 	Rule, Invariant string
 	Seeds           int
-	Seconds         float64
+	Seconds         float64 // of real time
 }
 
 // A Violation is a seed that broke an invariant.
 type Violation struct {
-	Invariant   string
-	Seed        uint64 `json:",string"` // JavaScript's numbers would round it
+	Invariant string
+	Seed      uint64 `json:",string"` // JavaScript's numbers would round it
+	// SeedsToFind counts the campaign's seeds up to and including this one.
 	SeedsToFind int
-	AtSeconds   float64
+	AtSeconds   float64 // of simulated time
 	Detail      string
 }
 

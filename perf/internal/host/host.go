@@ -16,4 +16,5 @@ type Usage struct {
 	CPU time.Duration // user and system, all threads
 	// ResidentBytes and PeakBytes leave out the page cache, except what is mapped.
 	ResidentBytes, PeakBytes int64
+	Descriptors              int
 }

@@ -76,6 +76,8 @@ func UsageOf(pids ...int) (usage Usage, ok bool) {
 		status := fmt.Sprintf("/proc/%d/status", pid)
 		usage.ResidentBytes += sizeField(status, "VmRSS")
 		usage.PeakBytes += sizeField(status, "VmHWM")
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+		usage.Descriptors += len(open)
 	}
 	return usage, ok
 }
@@ -112,6 +114,16 @@ func WriteBack(dir string) error {
 	}
 	defer file.Close() //nolint:errcheck // only read
 	return unix.Syncfs(int(file.Fd()))
+}
+
+// Evict drops a file that has been written back from the page cache.
+func Evict(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
 }
 
 // TouchMemory writes to free memory and frees it again, so that the page cache

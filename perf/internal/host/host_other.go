@@ -2,7 +2,10 @@
 
 package host
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // Describe knows nothing here.
 func Describe() Facts { return Facts{} }
@@ -24,6 +27,9 @@ func ResetPeak(...int) {}
 
 // WriteBack does nothing here.
 func WriteBack(string) error { return nil }
+
+// Evict cannot be done here.
+func Evict(string) error { return errors.ErrUnsupported }
 
 // TouchMemory does nothing here.
 func TouchMemory(int64) {}

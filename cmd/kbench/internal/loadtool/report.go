@@ -51,7 +51,7 @@ var ErrInterrupted = errors.New("interrupted")
 // notWorkload are the flags that change where results go or how they look, and
 // those that hold properties, which may be secret.
 var notWorkload = []string{
-	"topic", "bootstrap-server", "client", "json", "label", "commit", "group",
+	"topic", "bootstrap-server", "client", "json", "label", "commit", "group", "transactional-id",
 	"command-property", "command-config", "producer-props", "producer.config", "consumer.config",
 	"reporting-interval", "print-metrics", "show-detailed-stats", "date-format", "hide-header",
 }
@@ -64,7 +64,7 @@ func (r *Run) settings() map[string]string {
 		}
 	})
 	properties := maps.Clone(r.properties)
-	for _, key := range []string{"bootstrap.servers", "client.id", "group.id"} {
+	for _, key := range []string{"bootstrap.servers", "client.id", "group.id", "transactional.id"} {
 		delete(properties, key)
 	}
 	result.AddProperties(settings, "client.", properties)

@@ -119,6 +119,9 @@ func Parse[Config any](parse func(map[string]string) (Config, []string, error), 
 func (r *Run) Connect(ctx context.Context, cfg *client.Config) error {
 	dataDir := ""
 	if len(cfg.BootstrapServers) == 0 {
+		if protocol := cfg.Security.String(); protocol != "PLAINTEXT" {
+			return cli.Usagef("the properties ask for %s, and name no cluster; give --bootstrap-server", protocol)
+		}
 		binary, err := os.Executable()
 		if err != nil {
 			return err
@@ -172,8 +175,9 @@ func OlderSpelling(flags *pflag.FlagSet, name, current string) *pflag.Flag {
 func ParseBoth(props connect.Properties) (client.ProducerConfig, client.ConsumerConfig, error) {
 	producer, _, producerErr := client.ParseProducerConfig(props)
 	consumer, _, consumerErr := client.ParseConsumerConfig(props)
-	for _, key := range slices.Sorted(maps.Keys(props)) {
-		one := map[string]string{key: props[key]}
+	_, rest, _ := client.ParseSecurity(props)
+	for _, key := range slices.Sorted(maps.Keys(rest)) {
+		one := map[string]string{key: props[key], "security.protocol": "PLAINTEXT"}
 		_, asProducer, _ := client.ParseProducerConfig(one)
 		if _, asConsumer, _ := client.ParseConsumerConfig(one); len(asProducer) > 0 && len(asConsumer) > 0 {
 			fmt.Fprintln(os.Stderr, "warning:", asProducer[0])

@@ -1,0 +1,97 @@
+package perf_test
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/load"
+)
+
+func TestBenchStreamsAndSearches(t *testing.T) {
+	t.Parallel()
+	const suite = `
+version: 1
+name: flow
+rounds: 1
+defaults: {duration: 20ms, lead_in: 5ms, partitions: 2, producer: {linger.ms: 0, buffer.memory: 200000}}
+cases:
+  - {name: fan-out, kind: stream, rate: 1000, topics: 2, subscriptions: 2, consumers: 3, assignment: group, consumer: {heartbeat.interval.ms: 20}}
+  - {name: catch-up, kind: stream, rate: 1000, backlog_records: 100, payload: json}
+  - {name: share, kind: stream, sweep: {rate_share: [0.01, 0.02]}}
+  - {name: impossible, kind: search, p99: 1us}
+  - {name: stored, kind: produce, records: 100, stored_records: 300}
+`
+	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).prints("catch_up_throughput").prints("no rate down to").result("kbench-results/*.json")
+	wantSamples(t, r, "impossible", "kbench", "top_rate", 1)
+	wantSamples(t, r, "stored", "kbench", "throughput", 1)
+	fanOut := r.Cases[0].Rounds["kbench"][0]
+	if delivered, err := fanOut.Histograms["latency"].Decode(); fanOut.Records.Acknowledged > 0 && (err != nil || delivered.TotalCount() != 2*fanOut.Records.Acknowledged) {
+		t.Errorf("two subscriptions timed %v of %+v: %v", delivered, fanOut.Records, err)
+	}
+	one, two := r.Cases[2].Samples("kbench", "offered_rate")[0], r.Cases[3].Samples("kbench", "offered_rate")[0]
+	if two < 2*one-1 || two > 2*one {
+		t.Errorf("1%% and 2%% of one top rate are %v and %v", one, two)
+	}
+}
+
+func TestBenchGivesCasesTheirOwnClusters(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads the brokers' descriptors")
+	}
+	t.Parallel()
+	const suite = `
+version: 1
+name: stages
+rounds: 1
+broker: {transaction.state.log.num.partitions: 1, offsets.topic.num.partitions: 1}
+defaults: {records: 200, producer: {linger.ms: 0, retry.backoff.ms: 10, retry.backoff.max.ms: 50}}
+cases:
+  - {name: limited, kind: produce, open_files: 256, partitions: 300, records: 3000, keys: 3000}
+  - {name: write, kind: produce, sweep: {security: [plaintext, tls]}}
+  - {name: commit, kind: commit, records: 6, transaction_records: 2, sweep: {client: [native, franz]}}
+  - {name: idle, kind: idle, duration: 20ms}
+  - {name: soak, kind: soak, duration: 500ms, rate: 400}
+  - {name: restart, kind: restart}
+`
+	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).prints("soak on kbench: goroutines: ").result("kbench-results/*.json")
+	for name, metric := range map[string]string{
+		"write-tls": "throughput", "commit-native": "commit_latency_p99", "commit-franz": "commit_rate",
+		"idle": "idle_memory", "soak": "descriptors", "restart": "time_to_ready",
+	} {
+		wantSamples(t, r, name, "kbench", metric, 1)
+	}
+	if open := r.Cases[0].Samples("kbench", "broker_descriptors"); len(open) != 1 || open[0] > 256 {
+		t.Errorf("the broker had %v descriptors under a limit of 256", open)
+	}
+	if commits, err := r.Cases[3].Rounds["kbench"][0].Histograms["commit_latency"].Decode(); err != nil || commits.TotalCount() != 3 {
+		t.Errorf("six records in twos took the commits %v, %v", commits, err)
+	}
+}
+
+func TestAbortedRecordsAreNotRead(t *testing.T) {
+	t.Parallel()
+	bootstrap := startKbench(t).Bootstrap()
+	for _, library := range []load.Client{load.Native, load.Franz} {
+		o := load.ProduceOptions{
+			Client: library, Config: client.DefaultProducerConfig(bootstrap), Topic: string(library), Payload: load.MonotonicPayload(),
+			Records: 20, Transactions: load.Transactions{Records: 5, AbortEvery: 2},
+		}
+		o.Config.TransactionalID = o.Topic
+		_, err := load.Produce(t.Context(), o)
+		source := load.Source{Client: library, Config: client.DefaultConsumerConfig(bootstrap), Topic: o.Topic}
+		source.Config.AutoOffsetReset, source.Config.ReadCommitted = client.ResetEarliest, true
+		read, readErr := load.Consume(t.Context(), load.ConsumeOptions{Source: source, Records: 10, Timeout: time.Minute})
+		// The values 0 to 4 have one digit, and 10 to 14 two.
+		if err := errors.Join(err, readErr); err != nil || read.Bytes != 15 {
+			t.Fatalf("%s read %+v, %v", library, read, err)
+		}
+		_, err = load.Consume(t.Context(), load.ConsumeOptions{Source: source, Records: 11, Timeout: 100 * time.Millisecond})
+		if err == nil || !strings.Contains(err.Error(), "aborted records do not count") {
+			t.Errorf("%s asked for one more and got %v", library, err)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package perf
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/kbench/kbench/perf/result"
+)
+
+const (
+	// searchSteps finds a rate to within a 32nd of the top rate.
+	searchSteps = 5
+	// keptUp is the share of the offered rate that must have arrived.
+	keptUp = 0.95
+)
+
+// search streams at full speed, and then bisects the rates below that for the
+// highest whose p99 is within the workload's.
+func (s *Session) search(ctx context.Context, sys *system, w *workload) (sample result.Sample, err error) {
+	top, err := s.streamAt(ctx, sys, w, 0)
+	if err != nil || s.warming {
+		return top, err
+	}
+	targetMs, topRate := w.P99.Seconds()*1e3, top.Round.Values["record_rate"]
+	var best result.Sample
+	highest, err := bisect(topRate, func(rate float64) (holds bool, err error) {
+		step, err := s.streamAt(ctx, sys, w, rate)
+		if err != nil {
+			return false, err
+		}
+		// The wait for the last records is latency, and not a shortfall.
+		arrived := float64(step.Round.Records.Acknowledged) / w.Duration.Seconds()
+		p99 := step.Round.Values["latency_p99"]
+		s.logf("search: %s on %s: p99 %.3g ms at %.0f records/s", w.Name, sys.name, p99, rate)
+		if holds = p99 <= targetMs && arrived >= keptUp*rate; holds {
+			best = step
+		}
+		return holds, nil
+	})
+	if err != nil {
+		return sample, err
+	}
+	sample.Round = result.Round{
+		Start: top.Round.Start, Seconds: best.Round.Seconds, Records: best.Round.Records, Histograms: best.Round.Histograms, Notes: best.Round.Notes,
+	}
+	sample.Set(result.Metric{Name: "highest_rate", Unit: "records/s", Better: result.Higher}, highest)
+	sample.Set(result.Metric{Name: "top_rate", Unit: "records/s", Better: result.Neither}, topRate)
+	if highest == 0 {
+		sample.Round.Notes = []string{fmt.Sprintf("no rate down to 1/%d of the top rate held a p99 of %v", 1<<searchSteps, w.P99)}
+	} else {
+		sample.Set(result.Metric{Name: "latency_p99", Unit: "ms", Better: result.Neither}, best.Round.Values["latency_p99"])
+	}
+	return sample, nil
+}
+
+// bisect returns the highest rate that held of those it tried below top, or zero.
+func bisect(top float64, holds func(rate float64) (bool, error)) (low float64, err error) {
+	for range searchSteps {
+		middle := math.Ceil((low + top) / 2)
+		if held, err := holds(middle); err != nil {
+			return 0, err
+		} else if held {
+			low = middle
+		} else {
+			top = middle
+		}
+	}
+	return low, nil
+}

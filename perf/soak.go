@@ -1,0 +1,85 @@
+package perf
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/kbench/kbench/perf/internal/admin"
+	"github.com/kbench/kbench/perf/internal/soak"
+	"github.com/kbench/kbench/perf/result"
+)
+
+const (
+	soakTopics = 3
+	// Segments are small, so that they roll, expire and are compacted all the time.
+	soakSegmentBytes   = 1 << 20
+	soakRetentionBytes = 8 << 20
+	// soakPartitionBytes allows for what arrives between two checks of retention.
+	soakPartitionBytes = 4 * soakRetentionBytes
+	soakSamples        = 240
+)
+
+// soak runs a mixed load, and follows what the brokers say that they hold.
+func (s *Session) soak(parent context.Context, sys *system, w *workload) (sample result.Sample, err error) {
+	before := s.storedBytes()
+	mix := soak.Load{Duration: w.Duration, Group: sys.newGroup(), Admin: sys.admin}
+	for name, policy := range map[*string]string{&mix.Retained: "delete", &mix.Transactional: "delete", &mix.Compacted: "compact"} {
+		topic := w.topic()
+		topic.Configs = map[string]string{
+			"cleanup.policy": policy, "segment.bytes": strconv.Itoa(soakSegmentBytes), "retention.bytes": strconv.Itoa(soakRetentionBytes),
+		}
+		if *name, err = sys.createTopic(parent, topic); err != nil {
+			return sample, err
+		}
+	}
+	mix.Produce, err = w.produceOptions(sys, "")
+	source, sourceErr := w.source(sys, "")
+	if mix.Source, err = source, errors.Join(err, sourceErr); err != nil {
+		return sample, err
+	}
+
+	ctx, end := context.WithCancelCause(parent)
+	watch, watched := soak.NewWatch(), make(chan struct{})
+	for _, node := range sys.cluster.Nodes {
+		watch.Addrs = append(watch.Addrs, node.MetricsAddr)
+	}
+	go func() {
+		defer close(watched)
+		end(s.follow(ctx, w, watch))
+	}()
+	summary, err := mix.Run(ctx)
+	end(err)
+	if <-watched; err != nil {
+		return sample, cmp.Or(context.Cause(ctx), err)
+	}
+	sample.Round = roundOf(summary)
+	watch.AddTo(&sample)
+
+	starts, err := sys.admin.Offsets(parent, admin.Start, mix.Retained)
+	var expired int64
+	for _, offset := range starts {
+		expired += offset
+	}
+	sample.Set(result.Metric{Name: "expired", Unit: "records", Better: result.Neither}, float64(expired))
+	return sample, errors.Join(err, s.discard(parent, sys, before, mix.Retained, mix.Transactional, mix.Compacted))
+}
+
+// follow samples until ctx ends, and logs a tenth of the way at a time.
+func (s *Session) follow(ctx context.Context, w *workload, watch *soak.Watch) error {
+	for n := 1; ; n++ {
+		figures, err := watch.Sample(ctx)
+		if err != nil {
+			return fmt.Errorf("reading the broker's metrics: %w", err)
+		}
+		if n%(soakSamples/10) == 0 {
+			s.logf("%s: %s", w.Name, figures)
+		}
+		if err := pause(ctx, max(w.Duration/soakSamples, 10*time.Millisecond)); err != nil {
+			return err
+		}
+	}
+}
