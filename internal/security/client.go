@@ -24,8 +24,8 @@ type Client struct {
 	tls       *tls.Config    // nil without TLS
 	trust     *trust         // nil if tls verifies by itself
 	mechanism sasl.Mechanism // nil without SASL
-	user      string
-	lifetimes sync.Map // address to the time.Duration of its latest session
+	user      string         // the SASL user, or else the certificate's subject
+	lifetimes sync.Map       // address to the time.Duration of its latest session
 }
 
 // ParseClient reads the security properties and the files that they name. It
@@ -114,13 +114,10 @@ func (c *Client) String() string { return c.Protocol() }
 
 // Principal returns the name that a broker without mapping rules gives this client.
 func (c *Client) Principal() string {
-	switch {
-	case c != nil && c.mechanism != nil:
-		return "User:" + c.user
-	case c != nil && c.trust != nil && len(c.tls.Certificates) > 0:
-		return "User:" + DistinguishedName(c.tls.Certificates[0].Leaf)
+	if c == nil || c.user == "" {
+		return "User:ANONYMOUS"
 	}
-	return "User:ANONYMOUS"
+	return "User:" + c.user
 }
 
 // CutScheme returns a bootstrap address without its NAME:// prefix. The prefix

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
+
+	"github.com/kbench/kbench/internal/authn"
 )
 
 // ServerTLS returns a listener's configuration from its ssl.* properties, given
@@ -120,6 +120,11 @@ func (c *Client) configureTLS(s *settings) (err error) {
 	if c.tls, err = s.baseTLS(); err != nil {
 		return err
 	}
+	for _, identity := range c.tls.Certificates {
+		if c.user, err = authn.DistinguishedName(identity.Leaf.RawSubject); err != nil {
+			return fmt.Errorf("the subject of the client's certificate: %w", err)
+		}
+	}
 	c.trust = &trust{}
 	switch verify := strings.ToLower(s.text("enable.ssl.certificate.verification")); verify {
 	case "false":
@@ -183,14 +188,4 @@ func (t trust) verify(host string, chain []*x509.Certificate) error {
 			leaf.Subject, named.DNSNames, leaf.IPAddresses, host)
 	}
 	return nil
-}
-
-// DistinguishedName returns a certificate's subject as Kafka names it: in the
-// form of RFC 2253, with the parts in the certificate's own order reversed.
-func DistinguishedName(certificate *x509.Certificate) string {
-	var subject pkix.RDNSequence
-	if _, err := asn1.Unmarshal(certificate.RawSubject, &subject); err != nil {
-		return certificate.Subject.String()
-	}
-	return subject.String()
 }
