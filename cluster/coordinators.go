@@ -2,20 +2,66 @@ package cluster
 
 import (
 	"github.com/kbench/kbench/cluster/internal/group"
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/replica"
+	"github.com/kbench/kbench/cluster/internal/txn"
+	"github.com/kbench/kbench/cluster/internal/txn/gate"
+	"github.com/kbench/kbench/engine/record"
 )
 
 func (n *Node) openCoordinators() {
 	o, s := n.opts, &n.server
-	s.Groups = group.New(offsetsLog{o.Env, o.Config, s.Replicas}.groupOptions(o.Logger))
+	topic := func(name string) *meta.Topic { return s.Replicas.View().Image.Topic(name) }
+	exists := func(name string, partition int32) bool {
+		t := topic(name)
+		return t != nil && t.Partition(partition) != nil
+	}
+	timeout := o.Config.Groups.CommitTimeout
+
+	offsets := coordinatorLog{o.Env, s.Replicas, meta.OffsetsTopic, timeout}
+	s.Groups = group.New(group.Options{
+		Env: o.Env, Host: offsets, Settings: o.Config.Groups, Logger: o.Logger, ProducerExpiry: o.Config.ProducerIDExpiration,
+		PartitionExists: exists, MaxBatchBytes: offsets.maxBatchBytes,
+		TopicID: func(name string) (id [16]byte) {
+			if t := topic(name); t != nil {
+				id = t.ID
+			}
+			return id
+		},
+	})
+
+	s.Router = txn.NewRouter(txn.RouterOptions{
+		Env: o.Env, Self: o.Config.NodeID, Listener: o.Config.InterBrokerListener, WriteTimeout: timeout, Image: s.Replicas.Image,
+		Check:       func(claim txn.Claim, done func([]gate.Verdict)) { s.Transactions.Check(claim, done) },
+		WriteMarker: s.WriteMarker,
+	})
+	states := coordinatorLog{o.Env, s.Replicas, meta.TransactionsTopic, timeout}
+	s.Transactions = txn.New(txn.Options{
+		Env: o.Env, Host: states, Settings: o.Config.Transactions, Logger: o.Logger, Rules: o.Rules,
+		MaxBatchBytes: states.maxBatchBytes, NewProducerID: s.NewProducerID, SendMarker: s.Router.SendMarker,
+		PartitionExists: func(name string, partition int32) bool {
+			return name != meta.TransactionsTopic && exists(name, partition)
+		},
+	})
 }
 
-func (n *Node) closeCoordinators() { n.server.Groups.Close() }
+func (n *Node) closeCoordinators() {
+	n.server.Groups.Close()
+	n.server.Transactions.Close()
+	n.server.Router.Close()
+}
 
 func (n *Node) onLeadership(l replica.Leadership) {
+	var coordinator interface {
+		Elected(partition int32, partitions int, epoch record.LeaderEpoch)
+		Resigned(partition int32, epoch record.LeaderEpoch)
+	} = n.server.Groups
+	if l.Topic == meta.TransactionsTopic {
+		coordinator = n.server.Transactions
+	}
 	if l.Leads {
-		n.server.Groups.Elected(l.Partition, l.Partitions, l.Epoch)
+		coordinator.Elected(l.Partition, l.Partitions, l.Epoch)
 	} else {
-		n.server.Groups.Resigned(l.Partition, l.Epoch)
+		coordinator.Resigned(l.Partition, l.Epoch)
 	}
 }

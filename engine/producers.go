@@ -21,13 +21,25 @@ type ProducerInfo struct {
 func (l *Log) Producers() []ProducerInfo {
 	list := make([]ProducerInfo, 0, l.producers.Len())
 	for _, p := range l.producers.Sorted() {
-		info := ProducerInfo{p.ID, p.Epoch, -1, p.TimestampMs, p.CoordinatorEpoch, p.InTransaction, p.TransactionFirst}
-		if last, ok := p.Last(); ok {
-			info.LastSequence = last.LastSequence
-		}
-		list = append(list, info)
+		list = append(list, describeProducer(p))
 	}
 	return list
+}
+
+// Producer returns one producer, if the log knows it.
+func (l *Log) Producer(id int64) (ProducerInfo, bool) {
+	if p := l.producers.Get(id); p != nil {
+		return describeProducer(p), true
+	}
+	return ProducerInfo{}, false
+}
+
+func describeProducer(p *producers.Producer) ProducerInfo {
+	info := ProducerInfo{p.ID, p.Epoch, -1, p.TimestampMs, p.CoordinatorEpoch, p.InTransaction, p.TransactionFirst}
+	if last, ok := p.Last(); ok {
+		info.LastSequence = last.LastSequence
+	}
+	return info
 }
 
 // LastStable returns the offset below which every transaction is decided. One

@@ -72,8 +72,7 @@ func TestStockFiles(t *testing.T) {
 	equal(t, "controller listener", s.ControllerListener, "CONTROLLER")
 	equal(t, "warnings", warnings, []string{"these keys do not apply to kbench and are ignored: " +
 		"num.io.threads, num.network.threads, num.recovery.threads.per.data.dir, " +
-		"share.coordinator.state.topic.min.isr, share.coordinator.state.topic.replication.factor, " +
-		"transaction.state.log.min.isr, transaction.state.log.replication.factor"})
+		"share.coordinator.state.topic.min.isr, share.coordinator.state.topic.replication.factor"})
 
 	s, _ = mustParse(t, stock(t, "process.roles=broker node.id=2 listeners=PLAINTEXT://localhost:9092 advertised.listeners=PLAINTEXT://localhost:9092"))
 	equal(t, "a broker's voters", s.Voters, nil)

@@ -155,7 +155,7 @@ var inapplicablePrefixes = []string{
 	"add.partitions.to.txn.", "alter.log.dirs.", "config.providers.", "controller.performance.", "controller.quota.",
 	"group.consumer.", "group.coordinator.", "group.share.", "group.streams.", "internal.metadata.", "kafka.metrics.",
 	"listener.name.", "log.cleaner.io.", "metadata.max.", "metrics.", "quota.", "remote.", "replication.quota.",
-	"rlmm.config.", "rsm.config.", "share.", "transaction.", "transactional.", "unstable.",
+	"rlmm.config.", "rsm.config.", "share.", "transaction.two.phase.", "unstable.",
 }
 
 // inapplicableKeys are the rest of Kafka's broker keys. Most size its threads
@@ -174,4 +174,4 @@ var inapplicableKeys = strings.Fields(`
 	offsets.topic.compression.codec producer.id.expiration.check.interval.ms producer.purgatory.purge.interval.requests
 	queued.max.requests replica.fetch.min.bytes replica.selector.class replica.socket.receive.buffer.bytes
 	request.timeout.ms server.max.startup.time.ms socket.connection.setup.timeout.max.ms socket.connection.setup.timeout.ms
-	socket.listen.backlog.size telemetry.max.bytes unclean.leader.election.interval.ms`)
+	socket.listen.backlog.size telemetry.max.bytes transaction.state.log.load.buffer.size unclean.leader.election.interval.ms`)

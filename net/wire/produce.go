@@ -16,9 +16,10 @@ const (
 // A Produce is a decoded Produce request, version 3 or later. It refers to its
 // frame, and decoding into a used one allocates nothing.
 type Produce struct {
-	Acks      int16
-	TimeoutMs int32
-	Parts     []ProducePart
+	TransactionalID []byte // empty without one
+	Acks            int16
+	TimeoutMs       int32
+	Parts           []ProducePart
 }
 
 // A ProducePart is the records for one partition.
@@ -34,7 +35,7 @@ func (h RequestHeader) DecodeProduce(p *Produce) error {
 	d := dialect{h.Version >= produceFlexibleFrom}
 	r := kbin.Reader{Src: h.rest}
 	d.skipTags(&r)
-	d.text(&r) // the transactional id; each batch says whether it is transactional
+	p.TransactionalID = d.text(&r)
 	p.Acks, p.TimeoutMs, p.Parts = r.Int16(), r.Int32(), p.Parts[:0]
 	topics := d.arrayLen(&r)
 	for ; topics > 0 && r.Ok(); topics-- {

@@ -10,7 +10,13 @@ import (
 	"github.com/kbench/kbench/net/wire"
 )
 
-// ApiVersions 0-4. No features are listed.
+// ApiVersions 0-4. The one feature listed makes clients use the second
+// transaction protocol. Those that do not know it are served the first.
+
+const (
+	transactionFeature      = "transaction.version"
+	transactionFeatureLevel = 2
+)
 
 var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
@@ -20,6 +26,9 @@ func (s *Server) apiVersions(c *call, req *kmsg.ApiVersionsRequest) {
 		resp.ErrorCode = int16(wire.InvalidRequest)
 	} else {
 		resp.ApiKeys = c.conn.versionsOf(slices.Sorted(maps.Keys(c.conn.apis))...)
+		resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{{Name: transactionFeature, MinVersion: transactionFeatureLevel, MaxVersion: transactionFeatureLevel}}
+		resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: transactionFeature, MinVersionLevel: transactionFeatureLevel, MaxVersionLevel: transactionFeatureLevel}}
+		resp.FinalizedFeaturesEpoch = 1 // features never change
 	}
 	c.respond(resp)
 }

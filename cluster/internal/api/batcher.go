@@ -14,6 +14,7 @@ type batcher struct {
 	hasMoment bool
 	groups    []writeGroup
 	positions map[*replica.Partition]int
+	txn       *replica.Txn // of the latest transactional request, to be shared with the next
 }
 
 type writeGroup struct {
@@ -51,13 +52,17 @@ func (b *batcher) flush(c *conn) {
 	if len(b.groups) == 0 {
 		return
 	}
+	var holds []*replica.Hold
 	for i := range b.groups {
 		g := &b.groups[i]
-		g.partition.Append(b.at, g.writes, &c.effects)
+		holds = append(holds, g.partition.Append(b.at, g.writes, &c.effects)...)
 		clear(g.writes)
 		g.partition, g.writes = nil, g.writes[:0]
 	}
 	b.groups = b.groups[:0]
 	clear(b.positions)
+	if holds != nil {
+		c.server.checkHolds(holds, &c.effects)
+	}
 	c.effects.Run(c.server.Env)
 }

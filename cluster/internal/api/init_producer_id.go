@@ -2,15 +2,19 @@ package api
 
 import (
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/peer"
+	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/net/wire"
 )
 
-// InitProducerId 0-5, for idempotent producers. As in Kafka, one without a
-// transactional id always gets a new id.
+// InitProducerId 0-5. As in Kafka, a producer without a transactional id always
+// gets a new id.
+
+const initProducerFencedFrom = 4
 
 // producerIDs is what is left of this broker's block of ids.
 type producerIDs struct {
@@ -32,27 +36,39 @@ func (p *producerIDs) take(fresh *peer.ProducerIDs) (int64, bool) {
 	return p.block.First - 1, true
 }
 
+// NewProducerID gives an id that no producer has had, unless the controller cannot
+// be reached for more.
+func (s *Server) NewProducerID(done func(id int64, ok bool)) {
+	if id, ok := s.producerIDs.take(nil); ok {
+		done(id, true)
+		return
+	}
+	s.Controller.Call(&peer.Request{ProducerIDs: true}, func(r *peer.Response) { done(s.producerIDs.take(r.ProducerIDs)) })
+}
+
 func (s *Server) initProducerID(c *call, req *kmsg.InitProducerIDRequest) {
-	answer := func(id int64, code wire.Code) {
+	answer := func(p gate.Producer, code wire.Code) {
 		resp := req.ResponseKind().(*kmsg.InitProducerIDResponse)
-		if resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = id, 0, int16(code); code != wire.None {
-			resp.ProducerEpoch = -1
-		}
+		resp.ProducerID, resp.ProducerEpoch, resp.ErrorCode = p.ID, p.Epoch, fencedAs(code, req.Version >= initProducerFencedFrom)
 		c.respond(resp)
 	}
-	if req.TransactionalID != nil || req.Version >= 3 && (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
-		answer(-1, wire.InvalidRequest)
-		return
+	id, was := req.TransactionalID, gate.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
+	switch {
+	case id != nil && !c.conn.mayUseTransactionalID(*id):
+		answer(gate.NoProducer, wire.TransactionalIDAuthorizationFailed)
+	case id == nil && !c.conn.mayOnCluster(kmsg.ACLOperationIdempotentWrite) && !c.conn.allowsAnyTopic(kmsg.ACLOperationWrite):
+		answer(gate.NoProducer, wire.ClusterAuthorizationFailed)
+	case (was.ID == -1) != (was.Epoch == -1):
+		answer(gate.NoProducer, wire.InvalidRequest)
+	case id != nil:
+		s.Transactions.InitProducer(*id, time.Duration(req.TransactionTimeoutMillis)*time.Millisecond, was, answer)
+	default:
+		s.NewProducerID(func(id int64, ok bool) {
+			if ok {
+				answer(gate.Producer{ID: id}, wire.None)
+			} else {
+				answer(gate.NoProducer, wire.CoordinatorLoadInProgress)
+			}
+		})
 	}
-	if id, ok := s.producerIDs.take(nil); ok {
-		answer(id, wire.None)
-		return
-	}
-	s.Controller.Call(&peer.Request{ProducerIDs: true}, func(r *peer.Response) {
-		if id, ok := s.producerIDs.take(r.ProducerIDs); ok {
-			answer(id, wire.None)
-		} else {
-			answer(-1, wire.CoordinatorLoadInProgress)
-		}
-	})
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/replica"
 	"github.com/kbench/kbench/engine/record"
@@ -15,7 +17,8 @@ import (
 )
 
 // Produce 3-13. Batches are checked here, with no lock held, and appended when
-// the frames of one read have all been seen.
+// the frames of one read have all been seen. One that opens a transaction waits
+// for its coordinator first (txn_produce.go).
 
 const (
 	acksNone   = 0
@@ -56,11 +59,15 @@ func (w *produceWaiter) Settle(r replica.Result) {
 		}
 	case wire.OutOfOrderSequenceNumber, wire.InvalidProducerEpoch:
 		w.result.LogStart = int64(r.LogStart) // by which a producer tells retention from loss
+	default:
+		explainRefusal(w.result, w.call.header.Version)
 	}
 	w.call.open.Add(-1)
 }
 
 func (w *produceWaiter) Notify() { w.call.conn.flush() }
+
+func (w *produceWaiter) Copied(bytes int) { w.call.keptBytes += bytes }
 
 func (s *Server) produce(c *call) {
 	b := &c.conn.batcher
@@ -80,7 +87,7 @@ func (s *Server) produce(c *call) {
 	c.produce = p
 	view, at := s.Replicas.View(), b.moment(s.Env)
 	deadline := at.Now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
-	name := ""
+	name, unknownID := "", wire.None
 	for i := range req.Parts {
 		part, result := &req.Parts[i], &p.results[i]
 		if string(part.Topic) != name {
@@ -88,8 +95,18 @@ func (s *Server) produce(c *call) {
 		}
 		*result = wire.ProduceResult{Topic: name, TopicID: part.TopicID, Partition: part.Partition, BaseOffset: -1, LogAppendTimeMs: -1, LogStart: -1}
 		partition := locateProduce(view, c.header.Version, part, result)
-		exists := result.Code != wire.UnknownTopicID && result.Code != wire.UnknownTopicOrPartition
-		if exists && req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
+		switch {
+		case result.Code == wire.UnknownTopicID || !c.conn.allows(kmsg.ACLOperationWrite, topicResource, result.Topic):
+			byID := c.header.Version >= produceTopicIDFrom
+			if unknown := result.Code == wire.UnknownTopicID; !unknown && (!byID || !c.conn.hides(result.Topic)) {
+				result.Code = wire.TopicAuthorizationFailed
+				break
+			}
+			if unknownID == wire.None {
+				unknownID = c.conn.unknownIDCode()
+			}
+			result.Code = unknownID // the same whether or not the topic exists
+		case result.Code != wire.UnknownTopicOrPartition && req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll:
 			result.Code = wire.InvalidRequiredAcks
 		}
 		if result.Code != wire.None {
@@ -101,11 +118,18 @@ func (s *Server) produce(c *call) {
 			result.Code, result.Message = batchCode(err), err.Error()
 			continue
 		}
+		write := replica.Write{Batch: batch, AcksAll: req.Acks == acksAll, Deadline: deadline, Waiter: &p.waiters[i]}
+		if batch.Transactional() {
+			if write.Txn, result.Code = s.transactionOf(c, req.TransactionalID); result.Code != wire.None {
+				continue
+			}
+		}
 		p.waiters[i] = produceWaiter{call: c, result: result, stamped: settings.LogAppendTime}
 		c.open.Add(1)
-		b.add(partition, replica.Write{Batch: batch, AcksAll: req.Acks == acksAll, Deadline: deadline, Waiter: &p.waiters[i]})
+		b.add(partition, write)
 	}
 	clear(req.Parts)
+	req.TransactionalID = nil
 	c.open.Add(-1)
 }
 
@@ -131,7 +155,6 @@ func locateProduce(view *replica.View, version int16, part *wire.ProducePart, re
 var (
 	errBatchTooLarge = errors.New("the batch is larger than max.message.bytes")
 	errZstdTooEarly  = errors.New("zstd needs Produce version 7 or later")
-	errTransactional = errors.New("this broker has no transactions")
 )
 
 // prepareBatch checks a client's records and makes them what the topic stores.
@@ -155,9 +178,6 @@ func prepareBatch(records []byte, version int16, t *config.Topic, nowMs int64) (
 	}
 	if err := record.Validate(batch, policy); err != nil {
 		return nil, err
-	}
-	if batch.Transactional() {
-		return nil, errTransactional
 	}
 	if codec, forced := topicCodec(t); forced && codec != batch.Codec() {
 		if batch, err = record.Recompress(batch, codec); err != nil {
@@ -191,8 +211,6 @@ func batchCode(err error) wire.Code {
 		return wire.MessageTooLarge
 	case errors.Is(err, errZstdTooEarly), errors.Is(err, record.ErrCodec):
 		return wire.UnsupportedCompressionType
-	case errors.Is(err, errTransactional):
-		return wire.InvalidTxnState
 	case errors.Is(err, record.ErrTimestamp):
 		return wire.InvalidTimestamp
 	case errors.Is(err, record.ErrCorrupt):

@@ -85,15 +85,29 @@ func (s *Shard) replayBatch(reader *record.Reader, batch record.Batch) error {
 	if err := batch.CheckCRC(); err != nil {
 		return err
 	}
-	if batch.Transactional() {
-		return errors.New("it belongs to a transaction, which this version cannot replay")
+	replay := s.machine.Replay
+	if batch.Transactional() && batch.Count() > 0 { // compaction may leave a batch empty
+		machine, ok := s.machine.(TransactionalMachine)
+		if !ok {
+			return errors.New("it belongs to a transaction, and this topic has none")
+		}
+		if batch.Control() {
+			marker, err := batch.Marker()
+			if err == nil {
+				machine.ReplayMarker(batch.ProducerID(), batch.ProducerEpoch(), marker)
+			}
+			return err
+		}
+		replay = func(key, value []byte) error {
+			return machine.ReplayPending(batch.ProducerID(), batch.ProducerEpoch(), key, value)
+		}
 	}
 	if err := reader.Reset(batch); err != nil {
 		return err
 	}
 	var r record.Record
 	for reader.Next(&r) {
-		if err := s.machine.Replay(r.Key, r.Value); err != nil {
+		if err := replay(r.Key, r.Value); err != nil {
 			return fmt.Errorf("the record at offset %d: %w", r.Offset, err)
 		}
 	}

@@ -28,9 +28,9 @@ import (
 // that of its current leadership. It calls done exactly once, holding no lock,
 // on any goroutine and perhaps before the method returns.
 type Host interface {
-	// Append writes batch as a produce with acks=all does. When done runs, the
-	// batch is in the leader's log or never will be.
-	Append(partition int32, epoch record.LeaderEpoch, batch record.Batch, done func(end record.Offset, code wire.Code))
+	// Append writes batches, in order, as a produce with acks=all does. When done
+	// runs, each is in the leader's log or never will be.
+	Append(partition int32, epoch record.LeaderEpoch, batches []record.Batch, done func(wire.Code))
 	// Read yields whole batches, valid until done returns, from the later of
 	// from and the log's start. No batches mean that the log ends here and that
 	// all of it is committed.
@@ -47,6 +47,16 @@ type Machine interface {
 	// Stop is the last call on a started machine. The machine calls Reply for
 	// every request that it still holds, and each gets the reason for the stop.
 	Stop()
+}
+
+// A TransactionalMachine is a Machine whose log also holds producers'
+// transactions.
+type TransactionalMachine interface {
+	Machine
+	// ReplayPending is Replay for a record that counts only if the producer's
+	// next marker commits.
+	ReplayPending(producerID int64, producerEpoch int16, key, value []byte) error
+	ReplayMarker(producerID int64, producerEpoch int16, m record.Marker)
 }
 
 // Options configure a Runtime. All are required.
@@ -166,6 +176,18 @@ func (r *Runtime[M]) Do(key string, step func(M), refuse func(wire.Code)) {
 	if r.partitions > 0 {
 		s = r.shards[PartitionFor(key, r.partitions)]
 	}
+	r.mu.RUnlock()
+	if s == nil {
+		refuse(wire.NotCoordinator)
+		return
+	}
+	r.DoOn(s, step, refuse)
+}
+
+// DoAt is Do for the machine of a partition.
+func (r *Runtime[M]) DoAt(partition int32, step func(M), refuse func(wire.Code)) {
+	r.mu.RLock()
+	s := r.shards[partition]
 	r.mu.RUnlock()
 	if s == nil {
 		refuse(wire.NotCoordinator)

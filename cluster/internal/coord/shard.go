@@ -46,7 +46,7 @@ func newShard(shared *services, partition int32) *Shard {
 func (s *Shard) step(change func()) {
 	s.mu.Lock()
 	change()
-	s.sendNextBatch()
+	s.sendBatches()
 	s.armTimer()
 	effects := s.effects
 	s.effects = env.Effects{}
@@ -65,6 +65,19 @@ func (s *Shard) resume(incarnation uint64, change func()) {
 
 // Effect runs effect after the step, without waiting for any write.
 func (s *Shard) Effect(effect func()) { s.effects.Add(effect) }
+
+// Resumer returns a function that runs a later step of this machine, or nothing
+// once the machine has stopped. That function is called with no lock held.
+func (s *Shard) Resumer() func(step func()) {
+	incarnation := s.incarnation
+	return func(step func()) { s.resume(incarnation, step) }
+}
+
+// Partition returns the index of the shard's partition.
+func (s *Shard) Partition() int32 { return s.partition }
+
+// Epoch returns the leader epoch in which the machine runs.
+func (s *Shard) Epoch() record.LeaderEpoch { return s.epoch }
 
 func (s *Shard) elect(epoch record.LeaderEpoch) {
 	if epoch <= s.epoch {

@@ -2,6 +2,7 @@ package coord
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/net/wire"
@@ -16,28 +17,48 @@ type Record struct{ Key, Value []byte }
 
 // A writeQueue holds the batches that have not committed, oldest first.
 //
-// Only the first is ever with the Host. Effects may run in any order, so two in
+// Only one call is ever with the Host. Effects may run in any order, so two in
 // flight could reach the log swapped, or the second without the first. What is
-// written meanwhile gathers in the last batch, so a busy shard pays one round of
+// written meanwhile gathers for the next call, so a busy shard pays one round of
 // replication for many requests.
 type writeQueue struct {
 	batches []*pendingBatch
+	sent    int // how many of them the Host has
 }
 
 type pendingBatch struct {
 	records     record.Builder
+	producer    record.Producer
+	marker      *record.Marker // in place of records
 	timestampMs int64
-	sent        bool
 	replies     []func(wire.Code)
 }
 
 // Write adds records to the log, all in one batch, so that they commit together
 // or not at all. If they cannot fit in a batch it writes nothing and returns
 // false. A machine therefore writes first and changes its state afterwards.
-func (s *Shard) Write(records ...Record) bool {
+func (s *Shard) Write(records ...Record) bool { return s.write(record.NoProducer, records) }
+
+// WritePending is Write for records that are part of a producer's transaction.
+func (s *Shard) WritePending(producerID int64, producerEpoch int16, records ...Record) bool {
+	return s.write(record.Producer{ID: producerID, Epoch: producerEpoch, Sequence: -1, Transactional: true}, records)
+}
+
+// WriteMarker adds the marker that ends a producer's transaction.
+func (s *Shard) WriteMarker(producerID int64, producerEpoch int16, m record.Marker) {
+	s.mustRun()
+	producer := record.Producer{ID: producerID, Epoch: producerEpoch}
+	s.writes.batches = append(s.writes.batches, &pendingBatch{producer: producer, marker: &m, timestampMs: s.env.WallMs()})
+}
+
+func (s *Shard) mustRun() {
 	if s.refusal != wire.None {
 		panic(fmt.Sprintf("coord: partition %d: a write from a machine that is not running", s.partition))
 	}
+}
+
+func (s *Shard) write(producer record.Producer, records []Record) bool {
+	s.mustRun()
 	if len(records) == 0 {
 		return true
 	}
@@ -49,8 +70,8 @@ func (s *Shard) Write(records ...Record) bool {
 		return false
 	}
 	batch := s.writes.last()
-	if batch == nil || batch.sent || batch.records.Size()+size > limit {
-		batch = &pendingBatch{timestampMs: s.env.WallMs()}
+	if s.writes.sent == len(s.writes.batches) || batch.marker != nil || batch.producer != producer || batch.records.Size()+size > limit {
+		batch = &pendingBatch{producer: producer, timestampMs: s.env.WallMs()}
 		batch.records.Reset(make([]byte, 0, record.HeaderSize+size))
 		s.writes.batches = append(s.writes.batches, batch)
 	}
@@ -72,6 +93,17 @@ func (s *Shard) Reply(reply func(wire.Code)) {
 	s.Effect(func() { reply(code) })
 }
 
+// ReplyWith is Reply for a step that has a code of its own, which done gets
+// unless a write fails.
+func (s *Shard) ReplyWith(code wire.Code, done func(wire.Code)) {
+	s.Reply(func(failure wire.Code) {
+		if failure != wire.None {
+			code = failure
+		}
+		done(code)
+	})
+}
+
 func (q *writeQueue) last() *pendingBatch {
 	if len(q.batches) == 0 {
 		return nil
@@ -79,21 +111,32 @@ func (q *writeQueue) last() *pendingBatch {
 	return q.batches[len(q.batches)-1]
 }
 
-func (s *Shard) sendNextBatch() {
-	if len(s.writes.batches) == 0 || s.writes.batches[0].sent {
+func (s *Shard) sendBatches() {
+	if len(s.writes.batches) == 0 || s.writes.sent > 0 {
 		return
 	}
-	pending, incarnation, epoch := s.writes.batches[0], s.incarnation, s.epoch
-	pending.sent = true
+	pending, incarnation, epoch := slices.Clone(s.writes.batches), s.incarnation, s.epoch
+	s.writes.sent = len(pending)
 	s.Effect(func() {
-		batch, err := pending.records.Finish(record.None, record.NoProducer)
-		if err != nil {
-			panic(fmt.Sprintf("coord: partition %d: %v", s.partition, err))
+		batches := make([]record.Batch, len(pending))
+		for i, p := range pending {
+			batches[i] = p.finish()
 		}
-		s.host.Append(s.partition, epoch, batch, func(_ record.Offset, code wire.Code) {
+		s.host.Append(s.partition, epoch, batches, func(code wire.Code) {
 			s.resume(incarnation, func() { s.onAppended(code) })
 		})
 	})
+}
+
+func (p *pendingBatch) finish() record.Batch {
+	if p.marker != nil {
+		return record.NewMarker(p.producer.ID, p.producer.Epoch, *p.marker, p.timestampMs)
+	}
+	batch, err := p.records.Finish(record.None, p.producer)
+	if err != nil {
+		panic(fmt.Sprintf("coord: a batch of %d records cannot be encoded: %v", p.records.Count(), err))
+	}
+	return batch
 }
 
 func (s *Shard) onAppended(code wire.Code) {
@@ -104,21 +147,18 @@ func (s *Shard) onAppended(code wire.Code) {
 		return
 	}
 	s.load.backoff = 0
-	s.answer(s.writes.batches[0])
-	s.writes.batches[0] = nil
-	s.writes.batches = s.writes.batches[1:]
+	s.answer(s.writes.sent)
 }
 
-func (s *Shard) failWrites() {
-	for _, batch := range s.writes.batches {
-		s.answer(batch)
-	}
-	s.writes.batches = nil
-}
+func (s *Shard) failWrites() { s.answer(len(s.writes.batches)) }
 
-func (s *Shard) answer(batch *pendingBatch) {
+// answer releases the replies that wait on the oldest batches, and drops those.
+func (s *Shard) answer(count int) {
 	code := s.refusal
-	for _, reply := range batch.replies {
-		s.Effect(func() { reply(code) })
+	for _, batch := range s.writes.batches[:count] {
+		for _, reply := range batch.replies {
+			s.Effect(func() { reply(code) })
+		}
 	}
+	s.writes.batches, s.writes.sent = slices.Delete(s.writes.batches, 0, count), 0
 }

@@ -27,6 +27,14 @@ type commit struct {
 }
 
 func (c *Coordinator) commitOffsets(req *kmsg.OffsetCommitRequest, reply func(kmsg.Response)) {
+	c.withCommit(req, func(resp *kmsg.OffsetCommitResponse) { reply(resp) }, func(wanted commit, answer func(wire.Code)) {
+		c.decide(req.Group, func(s *shard) wire.Code { return s.commit(req, wanted) }, answer)
+	})
+}
+
+// withCommit hands store what is acceptable of req, if anything is, and replies
+// with the code that store answers for it.
+func (c *Coordinator) withCommit(req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse), store func(wanted commit, answer func(wire.Code))) {
 	resp := req.ResponseKind().(*kmsg.OffsetCommitResponse)
 	wanted, anyExists := c.prepareCommit(req, resp)
 	answer := func(code wire.Code) {
@@ -45,7 +53,7 @@ func (c *Coordinator) commitOffsets(req *kmsg.OffsetCommitRequest, reply func(km
 	case !storable(req.Group):
 		answer(wire.InvalidGroupID)
 	default:
-		c.decide(req.Group, func(s *shard) wire.Code { return s.commit(req, wanted) }, answer)
+		store(wanted, answer)
 	}
 }
 

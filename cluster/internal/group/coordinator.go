@@ -13,11 +13,14 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/coord"
+	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/internal/env"
@@ -34,6 +37,8 @@ type Options struct {
 	Host     coord.Host
 	Settings config.GroupSettings
 	Logger   *slog.Logger
+	// ProducerExpiry is how long a producer's epoch outlives its last transaction.
+	ProducerExpiry time.Duration
 
 	PartitionExists func(topic string, partition int32) bool
 	// TopicID returns zero if there is no such topic.
@@ -50,6 +55,9 @@ type Client struct{ ID, Host string }
 type Coordinator struct {
 	options Options
 	runtime *coord.Runtime[*shard]
+	// keepers has a *gate.Keeper for each *coord.Shard. It outlives a reload,
+	// since the log does not say which markers are out of date.
+	keepers sync.Map
 }
 
 // New returns a Coordinator that leads no partition.
@@ -57,7 +65,10 @@ func New(o Options) *Coordinator {
 	c := &Coordinator{options: o}
 	c.runtime = coord.New(coord.Options[*shard]{
 		Env: o.Env, Host: o.Host, Logger: o.Logger.With("topic", OffsetsTopic), MaxBatchBytes: o.MaxBatchBytes,
-		NewMachine: func(s *coord.Shard) *shard { return newShard(s, &c.options) },
+		NewMachine: func(s *coord.Shard) *shard {
+			keeper, _ := c.keepers.LoadOrStore(s, new(gate.Keeper))
+			return newShard(s, &c.options, keeper.(*gate.Keeper))
+		},
 	})
 	return c
 }
@@ -124,7 +135,7 @@ func (c *Coordinator) Handle(client Client, req kmsg.Request, reply func(kmsg.Re
 // saw and wrote has committed. done gets the step's code, unless the shard is
 // not running or a write failed.
 func (c *Coordinator) decide(groupID string, step func(*shard) wire.Code, done func(wire.Code)) {
-	c.runtime.Do(groupID, func(s *shard) { s.replyWith(step(s), done) }, done)
+	c.runtime.Do(groupID, func(s *shard) { s.ReplyWith(step(s), done) }, done)
 }
 
 // countdown returns a function whose nth call runs done. With n = 0 it runs

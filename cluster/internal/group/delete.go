@@ -33,8 +33,11 @@ func (s *shard) deleteGroup(id string) wire.Code {
 	case g.state != empty:
 		return wire.NonEmptyGroup
 	}
+	for _, tp := range slices.SortedFunc(maps.Keys(g.pending), topicPartition.compare) {
+		g.dropOffset(tp)
+	}
 	g.dropOffsets(func(topicPartition, committed) bool { return true })
-	if len(g.offsets) > 0 || !g.erase() {
+	if g.hasOffsets() || !g.erase() {
 		return wire.UnknownServerError
 	}
 	g.log().Info("group deleted")

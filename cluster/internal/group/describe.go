@@ -14,10 +14,6 @@ import (
 const (
 	firstDescribeWithGroupFound = 6
 	groupType                   = "classic"
-
-	// With no ACLs, everyone may do all that can be done to a group.
-	allOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 )
 
 func (c *Coordinator) describeGroups(req *kmsg.DescribeGroupsRequest, reply func(kmsg.Response)) {
@@ -39,11 +35,8 @@ func (c *Coordinator) describeGroups(req *kmsg.DescribeGroupsRequest, reply func
 			found.ErrorMessage = new("Group " + id + " not found.")
 			return wire.GroupIDNotFound
 		}, func(code wire.Code) {
-			switch {
-			case code != wire.None && code != wire.GroupIDNotFound:
+			if code != wire.None && code != wire.GroupIDNotFound {
 				found = kmsg.NewDescribeGroupsResponseGroup()
-			case code == wire.None && req.IncludeAuthorizedOperations:
-				found.AuthorizedOperations = allOperations
 			}
 			found.Group, found.ErrorCode = id, int16(code)
 			resp.Groups[i] = found

@@ -5,6 +5,7 @@ func (s *shard) scheduleSweep() {
 		for g := range s.inOrder() {
 			g.sweep()
 		}
+		s.expireProducers()
 		s.scheduleSweep()
 	})
 }
@@ -18,7 +19,7 @@ func (g *group) sweep() {
 	if n := g.expireOffsets(); n > 0 {
 		g.log().Info("offsets expired", "partitions", n)
 	}
-	if g.state == empty && len(g.offsets) == 0 && len(g.invited) == 0 {
+	if g.state == empty && !g.hasOffsets() && len(g.invited) == 0 {
 		g.erase()
 	}
 }

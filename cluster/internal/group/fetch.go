@@ -1,13 +1,15 @@
 package group
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/net/wire"
 )
 
-// OffsetFetch, versions 1 to 9. An answer waits for earlier commits, so every
-// offset in it is stable whether or not the request asks for that.
+// OffsetFetch, versions 1 to 9. An answer waits for earlier commits, so only an
+// open transaction can make an offset unstable.
 
 const (
 	firstFetchWithGroupError = 2
@@ -30,7 +32,7 @@ func (c *Coordinator) fetchOffsets(req *kmsg.OffsetFetchRequest, reply func(kmsg
 	resp.Groups = make([]kmsg.OffsetFetchResponseGroup, len(groups))
 	done := countdown(len(groups), func() { reply(resp) })
 	for i, g := range groups {
-		c.fetch(g.Group, g.Topics, func(topics []fetchedTopic, code wire.Code) {
+		c.fetch(g.Group, g.Topics, req.RequireStable, func(topics []fetchedTopic, code wire.Code) {
 			resp.Groups[i] = kmsg.OffsetFetchResponseGroup{Group: g.Group, Topics: topics, ErrorCode: int16(code)}
 			done()
 		})
@@ -46,15 +48,15 @@ func (c *Coordinator) fetchOneGroup(req *kmsg.OffsetFetchRequest, resp *kmsg.Off
 	for i, t := range req.Topics {
 		wanted[i] = wantedTopic{Topic: t.Topic, Partitions: t.Partitions}
 	}
-	c.fetch(req.Group, wanted, func(topics []fetchedTopic, code wire.Code) {
+	c.fetch(req.Group, wanted, req.RequireStable, func(topics []fetchedTopic, code wire.Code) {
 		resp.ErrorCode = int16(code)
 		if code != wire.None && req.Version < firstFetchWithGroupError {
-			topics = new(group).lookUp(wanted, func(string) (none [16]byte) { return none })
+			topics = new(group).lookUp(wanted, false, func(string) (none [16]byte) { return none })
 		}
 		for _, t := range topics {
 			partitions := make([]kmsg.OffsetFetchResponseTopicPartition, len(t.Partitions))
 			for i, p := range t.Partitions {
-				p.ErrorCode = int16(code)
+				p.ErrorCode = cmp.Or(int16(code), p.ErrorCode)
 				partitions[i] = kmsg.OffsetFetchResponseTopicPartition(p)
 			}
 			resp.Topics = append(resp.Topics, kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: partitions})
@@ -64,7 +66,7 @@ func (c *Coordinator) fetchOneGroup(req *kmsg.OffsetFetchRequest, resp *kmsg.Off
 }
 
 // fetch finds a group's offsets in the wanted topics, or in all if that is nil.
-func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, done func([]fetchedTopic, wire.Code)) {
+func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, requireStable bool, done func([]fetchedTopic, wire.Code)) {
 	var topics []fetchedTopic
 	c.decide(groupID, func(s *shard) wire.Code {
 		g := s.groups[groupID]
@@ -74,7 +76,7 @@ func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, done func([]fe
 		if wanted == nil {
 			wanted = g.committedTopics()
 		}
-		topics = g.lookUp(wanted, s.TopicID)
+		topics = g.lookUp(wanted, requireStable, s.TopicID)
 		return wire.None
 	}, func(code wire.Code) {
 		if code != wire.None {
@@ -101,7 +103,7 @@ func (g *group) committedTopics() []wantedTopic {
 	return topics
 }
 
-func (g *group) lookUp(wanted []wantedTopic, idOf func(topic string) [16]byte) []fetchedTopic {
+func (g *group) lookUp(wanted []wantedTopic, requireStable bool, idOf func(topic string) [16]byte) []fetchedTopic {
 	topics := make([]fetchedTopic, len(wanted))
 	// Metadata is sent once, however often its partition is asked for, so that a
 	// small request cannot ask for a huge response.
@@ -112,7 +114,11 @@ func (g *group) lookUp(wanted []wantedTopic, idOf func(topic string) [16]byte) [
 		for _, partition := range t.Partitions {
 			tp := topicPartition{t.Topic, partition}
 			c, ok := g.offsets[tp]
-			if !ok || c.supersededBy(topicID) {
+			code := wire.None
+			if requireStable && g.pending[tp] != nil {
+				code = wire.UnstableOffsetCommit
+			}
+			if !ok || c.supersededBy(topicID) || code != wire.None {
 				c = committed{offset: -1, leaderEpoch: -1}
 			}
 			if c.metadata != "" {
@@ -122,7 +128,7 @@ func (g *group) lookUp(wanted []wantedTopic, idOf func(topic string) [16]byte) [
 				sent[tp] = true
 			}
 			topics[i].Partitions = append(topics[i].Partitions,
-				fetchedPartition{Partition: partition, Offset: c.offset, LeaderEpoch: c.leaderEpoch, Metadata: new(c.metadata)})
+				fetchedPartition{Partition: partition, Offset: c.offset, LeaderEpoch: c.leaderEpoch, Metadata: new(c.metadata), ErrorCode: int16(code)})
 		}
 	}
 	return topics

@@ -54,6 +54,9 @@ type group struct {
 
 	stored  *kmsg.GroupMetadataValue // the group's last record; nil if none
 	offsets map[topicPartition]committed
+	// pending holds the offsets of open transactions that were written after the
+	// partition's committed one, oldest first. No list is empty.
+	pending map[topicPartition][]pendingOffset
 }
 
 func (g *group) enter(next state) {

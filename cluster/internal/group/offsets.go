@@ -38,7 +38,10 @@ func (c committed) supersededBy(topicID [16]byte) bool {
 	return c.topicID != none && topicID != none && c.topicID != topicID
 }
 
+// setOffset takes in the newest record of a partition, which no pending one can
+// replace any more.
 func (g *group) setOffset(tp topicPartition, c committed) {
+	delete(g.pending, tp)
 	if g.offsets == nil {
 		g.offsets = map[topicPartition]committed{}
 	}
@@ -61,17 +64,25 @@ func (g *group) partitionsWhere(match func(topicPartition, committed) bool) []to
 // smaller than the record that it deletes, so it fails to fit only if the limit
 // on batches has since been lowered below that.
 func (g *group) dropOffset(tp topicPartition) bool {
-	if _, ok := g.offsets[tp]; ok && !g.shard.Write(coord.Record{Key: offsetKey(g.id, tp)}) {
+	if _, ok := g.offsets[tp]; (ok || g.pending[tp] != nil) && !g.shard.Write(coord.Record{Key: offsetKey(g.id, tp)}) {
 		return false
 	}
-	delete(g.offsets, tp)
+	g.unsetOffset(tp)
 	return true
 }
 
-// dropOffsets deletes the offsets that match, and returns how many.
+func (g *group) unsetOffset(tp topicPartition) {
+	delete(g.offsets, tp)
+	delete(g.pending, tp)
+}
+
+func (g *group) hasOffsets() bool { return len(g.offsets)+len(g.pending) > 0 }
+
+// dropOffsets deletes the offsets that match, and returns how many. It spares one
+// that a transaction is replacing: the tombstone would delete the new one too.
 func (g *group) dropOffsets(match func(topicPartition, committed) bool) (dropped int) {
 	for _, tp := range g.partitionsWhere(match) {
-		if g.dropOffset(tp) {
+		if g.pending[tp] == nil && g.dropOffset(tp) {
 			dropped++
 		}
 	}

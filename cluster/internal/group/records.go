@@ -76,9 +76,11 @@ func (g *group) store(value *kmsg.GroupMetadataValue) bool {
 	return true
 }
 
-// Replay skips other types of key: they are those of Kafka's other group
+func (s *shard) Replay(key, value []byte) error { return s.replay(key, value, (*group).setOffset) }
+
+// replay skips other types of key: they are those of Kafka's other group
 // protocols, which hold no offsets.
-func (s *shard) Replay(key, value []byte) error {
+func (s *shard) replay(key, value []byte, set func(*group, topicPartition, committed)) error {
 	if len(key) < 2 || value != nil && len(value) < 2 {
 		return errors.New("its key or value is too short")
 	}
@@ -90,26 +92,26 @@ func (s *shard) Replay(key, value []byte) error {
 		return fmt.Errorf("its value has version %d, which is newer than this version of kbench", binary.BigEndian.Uint16(value))
 	}
 	if keyType == oldOffsetKeyType || keyType == offsetKeyType {
-		return s.replayOffset(key, value)
+		return s.replayOffset(key, value, set)
 	}
 	return s.replayGroup(key, value)
 }
 
-func (s *shard) replayOffset(key, value []byte) error {
+func (s *shard) replayOffset(key, value []byte, set func(*group, topicPartition, committed)) error {
 	var k kmsg.OffsetCommitKey
 	if err := k.ReadFrom(key); err != nil {
 		return fmt.Errorf("an offset's key: %w", err)
 	}
 	g, tp := s.open(k.Group), topicPartition{k.Topic, k.Partition}
 	if value == nil {
-		delete(g.offsets, tp)
+		g.unsetOffset(tp)
 		return nil
 	}
 	var v kmsg.OffsetCommitValue
 	if err := v.ReadFrom(value); err != nil {
 		return fmt.Errorf("an offset of group %q: %w", k.Group, err)
 	}
-	g.setOffset(tp, committed{
+	set(g, tp, committed{
 		offset: v.Offset, leaderEpoch: v.LeaderEpoch, metadata: v.Metadata,
 		commitMs: v.CommitTimestamp, expireMs: v.ExpireTimestamp, topicID: v.TopicID,
 	})
@@ -140,7 +142,7 @@ func (s *shard) replayGroup(key, value []byte) error {
 func (g *group) restore() {
 	v := g.stored
 	if v == nil {
-		if len(g.offsets) == 0 {
+		if !g.hasOffsets() {
 			delete(g.shard.groups, g.id)
 		}
 		return

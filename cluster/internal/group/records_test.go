@@ -42,7 +42,7 @@ func TestLoadingRecordsOfOtherVersions(t *testing.T) {
 			t.Fatal(err)
 		}
 		w := newWorld(t, 1, nil, slog.DiscardHandler)
-		w.log.Append(0, 0, batch, func(record.Offset, wire.Code) {})
+		w.log.Append(0, 0, []record.Batch{batch}, func(wire.Code) {})
 		w.log.ChangeLeader(true)
 		w.coordinator.Elected(0, 1, w.log.Epoch)
 		resp := ask[*kmsg.OffsetFetchResponse](w, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{{Group: "shop"}}})

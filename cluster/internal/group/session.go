@@ -81,6 +81,6 @@ func (g *group) release(m *member, code wire.Code) {
 	}
 	if call := m.syncing; call != nil {
 		m.syncing = nil
-		g.shard.replyWith(code, call.fail)
+		g.shard.ReplyWith(code, call.fail)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kbench/kbench/cluster/internal/coord"
+	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/net/wire"
 )
 
@@ -16,10 +17,14 @@ type shard struct {
 	*Options
 	groups map[string]*group
 	sweep  coord.Alarm
+
+	producers map[int64]*producer
+	keeper    *gate.Keeper
 }
 
-func newShard(s *coord.Shard, o *Options) *shard {
-	return &shard{Shard: s, Options: o, groups: map[string]*group{}}
+func newShard(s *coord.Shard, o *Options, keeper *gate.Keeper) *shard {
+	keeper.RevokeTickets() // markers may have been written elsewhere meanwhile
+	return &shard{Shard: s, Options: o, groups: map[string]*group{}, producers: map[int64]*producer{}, keeper: keeper}
 }
 
 // Start gives every restored member a whole session to find this coordinator.
@@ -59,15 +64,4 @@ func (s *shard) open(id string) *group {
 		s.groups[id] = g
 	}
 	return g
-}
-
-// replyWith calls done with code once all that was written has committed, or
-// else with the reason why it has not.
-func (s *shard) replyWith(code wire.Code, done func(wire.Code)) {
-	s.Reply(func(failure wire.Code) {
-		if failure != wire.None {
-			code = failure
-		}
-		done(code)
-	})
 }

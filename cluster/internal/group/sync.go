@@ -33,7 +33,7 @@ func (c *Coordinator) sync(call *syncCall) {
 	}
 	c.runtime.Do(call.Group, func(s *shard) {
 		if code := s.groups[call.Group].sync(call); code != wire.None {
-			s.replyWith(code, call.fail)
+			s.ReplyWith(code, call.fail)
 		}
 	}, call.fail)
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// TransactionsTopic holds the state of each transactional id.
+const TransactionsTopic = "__transaction_state"
+
 const maxTopicNameBytes = 249
 
 // CheckTopicName refuses what Kafka refuses. A name becomes part of a path, so
@@ -27,4 +30,4 @@ func CheckTopicName(name string) error {
 }
 
 // Internal reports whether only coordinators may write to the topic.
-func Internal(topic string) bool { return topic == OffsetsTopic }
+func Internal(topic string) bool { return topic == OffsetsTopic || topic == TransactionsTopic }

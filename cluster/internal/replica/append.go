@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/kbench/kbench/engine"
 	"github.com/kbench/kbench/engine/record"
@@ -15,6 +16,8 @@ type Write struct {
 	AcksAll  bool
 	Deadline env.Instant
 	Waiter   Waiter
+	// Txn is set if the batch needs its coordinator's word to open a transaction.
+	Txn *Txn
 }
 
 // A Moment is one reading of both clocks.
@@ -25,11 +28,15 @@ type Moment struct {
 
 // Append writes the batches, in order and with one system call. Each waiter is
 // settled before Append returns or, followed by its Notify, later. Append may
-// reorder the slice.
-func (p *Partition) Append(at Moment, writes []Write, out *env.Effects) {
+// reorder the slice. The caller must release each hold that it returns.
+func (p *Partition) Append(at Moment, writes []Write, out *env.Effects) (holds []*Hold) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if slices.ContainsFunc(writes, func(w Write) bool { return w.Txn != nil }) && p.checkLeader(NoEpoch) == wire.None {
+		writes, holds = p.screen(writes)
+	}
 	p.appendAs(NoEpoch, at, writes, out)
+	return holds
 }
 
 func (p *Partition) appendAs(epoch record.LeaderEpoch, at Moment, writes []Write, out *env.Effects) (parked bool) {
@@ -47,6 +54,7 @@ func (p *Partition) appendAs(epoch record.LeaderEpoch, at Moment, writes []Write
 	}
 	err := p.log.Append(at.WallMs, p.leader.epoch, p.batches, p.results)
 	if p.log.End() > before {
+		p.leader.traffic.appended(before, p.batches, p.results)
 		p.reportAppended(before)
 		p.readers.wake(out)
 		p.advanceHighWatermark(out)
@@ -99,6 +107,8 @@ func appendCode(ioErr, refusal error) wire.Code {
 		return wire.OutOfOrderSequenceNumber
 	case errors.Is(refusal, engine.ErrProducerFenced):
 		return wire.InvalidProducerEpoch
+	case errors.Is(refusal, engine.ErrCoordinatorFenced):
+		return wire.TransactionCoordinatorFenced
 	case errors.Is(refusal, engine.ErrTransactionState):
 		return wire.InvalidTxnState
 	case errors.Is(refusal, engine.ErrBatchTooLarge):

@@ -1,6 +1,10 @@
 package replica
 
 import (
+	"cmp"
+	"sync/atomic"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/env"
 	"github.com/kbench/kbench/net/wire"
@@ -18,19 +22,48 @@ type Leadership struct {
 	Leads      bool
 }
 
-// Commit appends a coordinator's batch with acks=all, if the epoch is current.
-func (p *Partition) Commit(epoch record.LeaderEpoch, batch record.Batch, deadline env.Instant, done func(Result)) {
-	if len(batch) > p.Settings().MaxMessageBytes {
-		done(Result{Code: wire.MessageTooLarge})
-		return
+// Image returns the newest metadata. Unlike that of View, it is never older than
+// a Leadership that has been announced.
+func (s *Set) Image() *meta.Image { return s.image.Load() }
+
+// Commit appends a coordinator's batches with acks=all, if the epoch is current.
+func (p *Partition) Commit(epoch record.LeaderEpoch, batches []record.Batch, deadline env.Instant, done func(wire.Code)) {
+	all, writes := &jointWaiter{unsettled: len(batches), done: done}, make([]Write, len(batches))
+	for i, batch := range batches {
+		if len(batch) > p.Settings().MaxMessageBytes {
+			done(wire.MessageTooLarge)
+			return
+		}
+		writes[i] = Write{Batch: batch, AcksAll: true, Deadline: deadline, Waiter: all}
 	}
-	c := &callback{done: done}
-	at := Moment{p.set.Env.Now(), p.set.Env.WallMs()}
+	at := p.set.moment()
 	p.step(func(out *env.Effects) {
-		if !p.appendAs(epoch, at, []Write{{Batch: batch, AcksAll: true, Deadline: deadline, Waiter: c}}, out) {
-			out.Add(c.Notify)
+		if !p.appendAs(epoch, at, writes, out) {
+			out.Add(all.Notify)
 		}
 	})
+}
+
+func (s *Set) moment() Moment { return Moment{s.Env.Now(), s.Env.WallMs()} }
+
+// A jointWaiter answers once for several writes, with the first failure.
+type jointWaiter struct {
+	unsettled int
+	code      wire.Code
+	due       atomic.Bool
+	done      func(wire.Code)
+}
+
+func (w *jointWaiter) Settle(r Result) {
+	w.code = cmp.Or(w.code, r.Code)
+	w.unsettled--
+	w.due.Store(w.unsettled == 0)
+}
+
+func (w *jointWaiter) Notify() {
+	if w.due.CompareAndSwap(true, false) {
+		w.done(w.code)
+	}
 }
 
 // Load gives a coordinator the next committed batches from an offset. It gives

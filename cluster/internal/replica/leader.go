@@ -23,6 +23,9 @@ type leader struct {
 	// heldBack means that the high watermark waits for a follower that is about
 	// to join the ISR.
 	heldBack bool
+
+	transactions transactions
+	traffic      *traffic
 }
 
 // A progress is what one follower has proved by fetching in this epoch.
@@ -51,7 +54,7 @@ func (l *leader) follower(id meta.BrokerID) *progress {
 }
 
 func (p *Partition) lead(out *env.Effects) {
-	p.leader = &leader{epoch: p.state.LeaderEpoch, epochStart: p.log.End()}
+	p.leader = &leader{epoch: p.state.LeaderEpoch, epochStart: p.log.End(), traffic: p.set.trafficOf(p.id.Topic)}
 	p.trackFollowers()
 	p.report()
 	p.advanceHighWatermark(out)

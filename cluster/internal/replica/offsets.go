@@ -107,13 +107,3 @@ func (p *Partition) EpochEnd(current, asked record.LeaderEpoch) (wire.Code, wire
 	}
 	return code, wire.EpochEnd{Epoch: int32(found), End: int64(end)}
 }
-
-// Size returns the bytes of the log, and whether it is online.
-func (p *Partition) Size() (bytes int64, ok bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.log == nil {
-		return 0, false
-	}
-	return p.log.SizeBytes(), true
-}

@@ -164,6 +164,7 @@ func (p *Partition) readRecords(f *Fetch, limit record.Offset, part *wire.FetchP
 		}
 	}
 	part.Records = env.Chunk{File: r.File, Pos: r.Pos, Len: r.Len, Owner: r.Ref}
+	p.countRead(f.Reader, r.Len)
 	p.expose(f.Socket, r.End)
 	return r.End, nil
 }

@@ -33,6 +33,9 @@ func (t *Table) Len() int { return len(t.byID) }
 // Has reports whether a producer is known.
 func (t *Table) Has(id int64) bool { return t.byID[id] != nil }
 
+// Get returns a producer, or nil if it is not known.
+func (t *Table) Get(id int64) *Producer { return t.byID[id] }
+
 // Sorted returns the producers in order of id.
 func (t *Table) Sorted() []*Producer {
 	return slices.SortedFunc(maps.Values(t.byID), func(a, b *Producer) int { return cmp.Compare(a.ID, b.ID) })

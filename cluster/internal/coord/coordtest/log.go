@@ -22,16 +22,18 @@ type Log struct {
 }
 
 // Append implements coord.Host.
-func (l *Log) Append(_ int32, epoch record.LeaderEpoch, batch record.Batch, done func(record.Offset, wire.Code)) {
+func (l *Log) Append(_ int32, epoch record.LeaderEpoch, batches []record.Batch, done func(wire.Code)) {
 	switch {
 	case epoch != l.Epoch:
-		done(0, wire.NotLeaderOrFollower)
+		done(wire.NotLeaderOrFollower)
 	case l.Refusal != wire.None:
-		done(0, l.Refusal)
+		done(l.Refusal)
 	default:
-		batch.SetBaseOffset(l.end())
-		l.Batches = append(l.Batches, batch)
-		l.await(func(code wire.Code) { done(batch.EndOffset(), code) })
+		for _, batch := range batches {
+			batch.SetBaseOffset(l.end())
+			l.Batches = append(l.Batches, batch)
+		}
+		l.await(done)
 	}
 }
 
