@@ -15,7 +15,7 @@ import (
 
 func toolCommands() []*cobra.Command {
 	return []*cobra.Command{
-		topicsCommand(), configsCommand(), consoleProducerCommand(), consoleConsumerCommand(), consumerGroupsCommand(),
+		topicsCommand(), configsCommand(), aclsCommand(), consoleProducerCommand(), consoleConsumerCommand(), consumerGroupsCommand(),
 		getOffsetsCommand(), deleteRecordsCommand(), logDirsCommand(), leaderElectionCommand(), reassignPartitionsCommand(),
 		replicaVerificationCommand(), verifiableProducerCommand(), verifiableConsumerCommand(), mirrorCommand(),
 		metadataCommand(), dumpLogCommand(), versionCommand(),

@@ -25,11 +25,14 @@ type toolClusters struct {
 	three           []string // brokers 1, 2 and 3
 }
 
-// toolBrokerSettings keep the clusters small and groups quick.
+// toolBrokerSettings keep the clusters small and groups quick, and let ACLs be
+// made that bind no script.
 var toolBrokerSettings = map[string]string{
 	"offsets.topic.num.partitions":     "2",
 	"group.initial.rebalance.delay.ms": "0",
 	"auto.leader.rebalance.enable":     "false",
+	"authorizer.class.name":            "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+	"super.users":                      "User:ANONYMOUS",
 }
 
 const scriptPatience = time.Minute
