@@ -3,6 +3,7 @@ package transport
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kbench/kbench/internal/env"
@@ -18,9 +19,13 @@ const (
 // frames wait, and the oldest stalled one loses its connection: a sender that
 // stops halfway costs only itself, and waiters cannot block each other forever.
 type budget struct {
-	mu      sync.Mutex
-	free    int64
-	holders map[*conn]holding
+	// scarce tells readers to take no more than they could wait with.
+	scarce atomic.Bool
+
+	mu         sync.Mutex
+	free       int64
+	holders    map[*conn]holding
+	nextSearch time.Time // for a stalled frame, after a search that found none
 }
 
 type holding struct {
@@ -52,6 +57,7 @@ func (b *budget) try(c *conn, bytes int64) (done bool, stalled *conn) {
 	alone := len(b.holders) == 0 || holds && len(b.holders) == 1
 	if more := bytes - own.bytes; more <= max(b.free, 0) || alone {
 		b.free -= more
+		b.scarce.Store(b.free < int64(classBytes(trustedClass)))
 		if bytes == 0 {
 			delete(b.holders, c)
 			return true, nil
@@ -62,11 +68,18 @@ func (b *budget) try(c *conn, bytes int64) (done bool, stalled *conn) {
 		b.holders[c] = holding{bytes, own.since}
 		return true, nil
 	}
-	oldest := time.Now().Add(-stalledAfter)
+	now := time.Now()
+	if now.Before(b.nextSearch) {
+		return false, nil
+	}
+	oldest := now.Add(-stalledAfter)
 	for other, h := range b.holders {
 		if other != c && h.since.Before(oldest) {
 			stalled, oldest = other, h.since
 		}
+	}
+	if stalled == nil {
+		b.nextSearch = now.Add(budgetBackoff)
 	}
 	return false, stalled
 }

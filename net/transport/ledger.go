@@ -25,8 +25,11 @@ type ledger struct {
 
 // account brings the connection's entry up to date. The caller holds c.mu.
 func (c *conn) account() {
-	bytes := (c.keptBytes + c.waitingBytes + c.unreadBytes) &^ (ledgerUnitBytes - 1)
-	if c.err != nil {
+	bytes := c.keptBytes + c.waitingBytes + c.unreadBytes
+	if _, secured := c.stream.(*securedStream); secured {
+		bytes += min(c.queued, pieceBytes) // the encrypted copy, of file ranges too
+	}
+	if bytes &^= ledgerUnitBytes - 1; c.err != nil {
 		bytes = 0
 	}
 	if bytes != c.enteredBytes && c.listener != nil {

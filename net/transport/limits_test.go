@@ -163,13 +163,6 @@ func TestIdleConnectionsHoldNoBuffer(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("a portable read needs its buffer while it waits")
 	}
-	heap := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.GC() // empties the pools
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	const connections, limit = 100, 32 << 10
 	plain := serve(t, transport.Options{IdleTimeout: time.Hour}, echo)
 	for _, s := range []server{plain, plain.listenTLS(t, echo)} {
@@ -183,4 +176,12 @@ func TestIdleConnectionsHoldNoBuffer(t *testing.T) {
 			}
 		}
 	}
+}
+
+func heap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.GC() // empties the pools
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
 }

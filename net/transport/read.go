@@ -101,11 +101,13 @@ func (r *reader) limit() int {
 
 // fitting returns the class for a new buffer, given the least that will do.
 func (r *reader) fitting(least int) int {
-	if !r.conn.admitted.Load() {
+	if !r.conn.admitted.Load() || r.isScarce() {
 		return least
 	}
 	return max(least, r.class, usualClass)
 }
+
+func (r *reader) isScarce() bool { return r.accepted && r.conn.env.unfinished.scarce.Load() }
 
 // setTimed starts or stops the clock on an unfinished frame.
 func (r *reader) setTimed(timed bool) {
@@ -127,7 +129,7 @@ func (r *reader) space() []byte {
 	}
 	end := len(r.buf.bytes)
 	if r.filled >= lengthBytes {
-		if size := frameSize(r.buf.bytes); size >= largeFrameBytes {
+		if size := frameSize(r.buf.bytes); size >= largeFrameBytes || r.buf.class > loginClass && r.isScarce() {
 			end = min(end, lengthBytes+size+lengthBytes)
 		}
 	}
@@ -199,7 +201,7 @@ func (r *reader) keep(start []byte, missing int) {
 	class = r.fitting(class)
 	if len(start) > 0 {
 		if largest := max(class, r.buf.class); largest > loginClass {
-			r.hold(int64(classBytes(largest)))
+			start = r.reserve(start, int64(classBytes(largest)))
 		}
 		r.setTimed(true)
 	}
@@ -211,7 +213,30 @@ func (r *reader) keep(start []byte, missing int) {
 	case len(start) < r.filled:
 		copy(old.bytes, start)
 	}
-	r.filled = len(start)
+	if r.filled = len(start); r.isScarce() {
+		r.rest()
+	}
+}
+
+// reserve charges the budget for an unfinished frame. If that means waiting, the
+// frame's start first moves to the smallest buffer that holds it: those who
+// wait are not counted, and they may be many.
+func (r *reader) reserve(start []byte, bytes int64) (moved []byte) {
+	if !r.accepted || bytes == r.held {
+		return start
+	}
+	if done, _ := r.conn.env.unfinished.try(r.conn, bytes); done {
+		r.held = bytes
+		return start
+	}
+	if old := r.buf; classFor(len(start)) < old.class {
+		r.buf = newBuffer(classFor(len(start)))
+		r.filled = copy(r.buf.bytes, start)
+		start = r.buf.bytes[:r.filled]
+		old.Release()
+	}
+	r.hold(bytes)
+	return start
 }
 
 // hold sets what an accepted connection is charged for its unfinished frame.

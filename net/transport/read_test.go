@@ -46,7 +46,7 @@ func FuzzFraming(f *testing.F) {
 	f.Add([]byte("\x16\x03\x01\x02"), uint32(0), uint16(0))
 	f.Fuzz(func(t *testing.T, data []byte, padding uint32, step uint16) {
 		data = slices.Concat(data, bytes.Repeat([]byte{0xfe}, int(padding%(2*limit))))
-		e := New(Options{MaxFrameBytes: limit})
+		e := New(Options{MaxFrameBytes: limit, MaxHeldBytes: int64(1+step%8) << 19})
 		defer e.Close()
 		c := e.newConn("client", &listener{Policy: Policy{LoginFrameBytes: loginLimit}})
 		s := &script{conn: c, unread: data, step: int(step) + 1}

@@ -8,7 +8,7 @@ import (
 )
 
 // pieceBytes is how much of an encrypted stream is read or written at a time.
-const pieceBytes = 128 << 10
+const pieceBytes = 64 << 10
 
 // A piece has room for what encryption adds.
 type piece [pieceBytes + pieceBytes/16]byte
@@ -57,13 +57,13 @@ func (s *securedStream) write(f *flight, mayWait bool) error {
 		return errWouldBlock
 	}
 	plain := pieces.Get().(*piece)
-	defer pieces.Put(plain)
 	n, err := f.copyTo(plain[:pieceBytes])
 	if err != nil {
 		return err
 	}
 	s.carrier.cork()
 	_, err = s.secured.Write(plain[:n])
+	pieces.Put(plain) // before the wait for the client
 	if err = errors.Join(err, s.carrier.uncork()); err == nil {
 		f.advance(int64(n))
 	}

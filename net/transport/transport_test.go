@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -183,18 +184,44 @@ func TestAClaimedLengthReservesLittle(t *testing.T) {
 	}
 }
 
-func TestAStalledFrameYieldsItsMemory(t *testing.T) {
-	s := serve(t, transport.Options{MaxHeldBytes: 2 << 20}, echo)
+func TestStalledFramesShareALimitAndYieldTheirMemory(t *testing.T) {
+	const connections, limit, eachWaiting = 100, 8 << 20, 100 << 10
+	s := serve(t, transport.Options{MaxHeldBytes: 2 * limit}, echo)
 	source := rand.NewChaCha8([32]byte{2})
-	for range 2 {
-		if _, err := s.dial(t).Write(randomFrame(source, 1<<20)[:1000]); err != nil {
+	start := randomFrame(source, 1<<20)[:40_000]
+	before := heap()
+	for range connections {
+		if _, err := s.dial(t).Write(start); err != nil {
 			t.Fatal(err)
 		}
 	}
+	roundTrip(t, s.dial(t), append(length(2), 1, 2), rand.New(source))
 	if err := await(t, s.closed); !errors.Is(err, env.ErrLimit) {
 		t.Fatalf("closed with %v", err)
 	}
-	roundTrip(t, s.dial(t), append(length(2), 1, 2), rand.New(source))
+	if held := heap() - before; held > limit+connections*eachWaiting {
+		t.Fatalf("the connections hold %d bytes", held)
+	}
+}
+
+func TestFramesSurviveAShortageOfMemory(t *testing.T) {
+	s := serve(t, transport.Options{MaxHeldBytes: 1 << 19}, func(c env.Conn, frames [][]byte, _ env.Lease) {
+		for _, frame := range frames {
+			c.Send(env.Chunk{Bytes: length(int(crc32.ChecksumIEEE(frame)))})
+		}
+	})
+	source := rand.NewChaCha8([32]byte{8})
+	c := s.dial(t)
+	var stream, want []byte
+	for _, size := range []int{300_000, 5, 100_000, 100_000, 0, 16_380, 20_000, 2 << 20, 7} {
+		frame := randomFrame(source, size)
+		stream, want = append(stream, frame...), append(want, length(int(crc32.ChecksumIEEE(frame[4:])))...)
+	}
+	got := make([]byte, len(want))
+	_, err := c.Write(stream)
+	if _, readErr := io.ReadFull(c, got); err != nil || readErr != nil || !bytes.Equal(got, want) {
+		t.Fatalf("got the checksums %x, want %x (%v, %v)", got, want, err, readErr)
+	}
 }
 
 type osFile struct{ *os.File }
