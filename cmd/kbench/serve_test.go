@@ -157,12 +157,17 @@ func TestServeMovesTheListenerOfAKafkaFile(t *testing.T) {
 func TestServeNamesBadInput(t *testing.T) {
 	t.Parallel()
 	for want, args := range map[string][]string{
-		"--lisen":            {"--lisen", "x"},
-		"HOST:PORT":          {"--listen", "9092"},
-		"key=value":          {"--override", "num.partitions"},
-		"num.partitions":     {"--override", "num.partitions=many"},
-		"missing.properties": {"missing.properties"},
-		"--brokers 0":        {"--brokers", "0"},
+		"--lisen":                   {"--lisen", "x"},
+		"HOST:PORT":                 {"--listen", "9092"},
+		"key=value":                 {"--override", "num.partitions"},
+		"num.partitions":            {"--override", "num.partitions=many"},
+		"missing.properties":        {"missing.properties"},
+		"--brokers 0":               {"--brokers", "0"},
+		"want text or json":         {"--log-format", "xml"},
+		"warn or error":             {"--log-level", "loud"},
+		"--metrics-listen \"9404\"": {"--metrics-listen", "9404"},
+		"as many ports":             {"--metrics-listen", "127.0.0.1:65535", "--brokers", "2"},
+		"--pprof needs":             {"--pprof"},
 	} {
 		cmd := exec.Command("kbench", append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir()}, args...)...)
 		out, err := cmd.CombinedOutput()

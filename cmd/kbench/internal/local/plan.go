@@ -2,14 +2,13 @@
 package local
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/magiconair/properties"
 
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/internal/freeport"
@@ -26,15 +25,17 @@ const (
 type Plan struct {
 	dir    string
 	client config.Listener // of the first node
-	shared map[string]string
-	nodes  int
+	// controller names the listener that the plan opens for the controllers.
+	controller string
+	shared     map[string]string
+	nodes      int
 }
 
 // perNodeKeys are the settings that a plan decides.
 var perNodeKeys = []string{
 	"node.id", "broker.id", "process.roles", "listeners", "advertised.listeners", "listener.security.protocol.map",
 	"controller.listener.names", "inter.broker.listener.name", "controller.quorum.voters",
-	"controller.quorum.bootstrap.servers", "log.dir", "log.dirs", "metadata.log.dir",
+	"controller.quorum.bootstrap.servers", "log.dir", "log.dirs", "metadata.log.dir", "security.inter.broker.protocol",
 }
 
 // NewPlan spreads one node's properties over several. Their data folders lie in
@@ -65,6 +66,9 @@ func NewPlan(props map[string]string, nodes int) (*Plan, error) {
 	for _, key := range perNodeKeys {
 		delete(p.shared, key)
 	}
+	if err := p.keepSecurity(cfg); err != nil {
+		return nil, err
+	}
 	if nodes >= replicatedFrom {
 		for key, value := range map[string]string{"default.replication.factor": "3", "min.insync.replicas": "2"} {
 			if _, set := p.shared[key]; !set {
@@ -73,6 +77,24 @@ func NewPlan(props map[string]string, nodes int) (*Plan, error) {
 		}
 	}
 	return p, nil
+}
+
+// keepSecurity gives the plan's two listeners the protocols that the properties
+// ask for. Brokers talk to each other on the clients' listener, and controllers
+// are guarded like it unless the properties have a listener for them.
+func (p *Plan) keepSecurity(cfg *config.Server) error {
+	client := cfg.Security.Listeners[p.client.Name]
+	for _, l := range cfg.Listeners {
+		if protocol := cfg.Security.Listeners[l.Name].Protocol; l.Name != cfg.ControllerListener && protocol != client.Protocol {
+			return fmt.Errorf("--brokers gives each node one listener for clients and brokers, but %s is %s and %s is %s",
+				p.client.Name, client.Protocol, l.Name, protocol)
+		}
+	}
+	p.controller = cmp.Or(cfg.ControllerListener, "CONTROLLER")
+	controller := cmp.Or(cfg.Security.Listeners[p.controller], client)
+	p.shared["controller.listener.names"], p.shared["inter.broker.listener.name"] = p.controller, p.client.Name
+	p.shared["listener.security.protocol.map"] = fmt.Sprintf("%s:%s,%s:%s", p.client.Name, client.Protocol, p.controller, controller.Protocol)
+	return nil
 }
 
 func (p *Plan) dataDir(id int) string { return filepath.Join(p.dir, "node"+strconv.Itoa(id)) }
@@ -100,30 +122,16 @@ func (p *Plan) write() (files []string, err error) {
 			client.Port += id - 1
 		}
 		props["node.id"], props["log.dirs"] = strconv.Itoa(id), p.dataDir(id)
-		props["controller.listener.names"], props["controller.quorum.voters"] = "CONTROLLER", strings.Join(voters, ",")
-		props["process.roles"], props["listeners"] = "broker", "PLAINTEXT://"+client.Address()
+		props["controller.quorum.voters"] = strings.Join(voters, ",")
+		props["process.roles"], props["listeners"] = "broker", client.Name+"://"+client.Address()
 		if id <= controllers {
 			props["process.roles"] += ",controller"
-			props["listeners"] += ",CONTROLLER://" + addresses[id-1]
+			props["listeners"] += "," + p.controller + "://" + addresses[id-1]
 		}
 		files = append(files, p.dataDir(id)+".properties")
-		if err := writeProperties(files[id-1], props); err != nil {
+		if err := config.WriteProperties(files[id-1], props); err != nil {
 			return nil, err
 		}
 	}
 	return files, nil
-}
-
-func writeProperties(path string, values map[string]string) error {
-	props := properties.NewProperties()
-	props.DisableExpansion = true
-	for key, value := range values {
-		props.MustSet(key, value)
-	}
-	props.Sort()
-	var text strings.Builder
-	if _, err := props.Write(&text, properties.UTF8); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(text.String()), 0o600)
 }
