@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 
+	"github.com/kbench/kbench/cluster/internal/folder"
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/quorum"
 	"github.com/kbench/kbench/internal/observe"
@@ -40,7 +41,21 @@ func (n *Node) Stats(done func(*observe.Stats)) {
 	view := n.server.Replicas.View()
 	stats.MetadataIndex, stats.Broker = uint64(view.Image.Index), n.server.Replicas.Stats()
 	stats.Broker.Groups = n.server.Groups.Stats()
+	for _, f := range n.server.Replicas.Folders.Data() {
+		stats.Broker.Folders = append(stats.Broker.Folders, folderStats(f))
+	}
 	n.findLag(view, stats.Broker.Groups, func() { done(stats) })
+}
+
+func folderStats(f *folder.Folder) observe.FolderStats {
+	stats := observe.FolderStats{Path: f.Path(), Failed: f.Err() != nil, Full: f.Full()}
+	if stats.Failed {
+		return stats // a dead disk may never answer
+	}
+	if size, free, err := f.Space(); err == nil {
+		stats.SizeBytes, stats.FreeBytes = size, free
+	}
+	return stats
 }
 
 func clusterStats(status quorum.Status) *observe.ClusterStats {

@@ -69,6 +69,8 @@ type CommittedOffset struct {
 
 // FolderStats describes one log folder.
 type FolderStats struct {
-	Path   string
-	Failed bool
+	Path         string
+	Failed, Full bool
+	// SizeBytes and FreeBytes are those of the volume, or zero if it did not say.
+	SizeBytes, FreeBytes int64
 }

@@ -9,7 +9,7 @@ func (s *Server) measure(calls []*call) {
 	}
 	now := s.Env.Now()
 	for _, c := range calls {
-		var replyBytes int64
+		replyBytes := int64(c.ackBytes)
 		for _, chunk := range c.chunks {
 			replyBytes += chunk.Size()
 		}

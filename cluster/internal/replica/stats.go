@@ -44,8 +44,8 @@ func (s *Set) trafficOf(topic meta.UUID) *traffic {
 	return c.topics[topic]
 }
 
-// appended counts the batches that a log took from the offset before on. A
-// repeat has the offsets of its original, and is left out.
+// appended counts the batches that a log took from the offset before on, and so
+// leaves out repeats.
 func (t *traffic) appended(before record.Offset, batches []record.Batch, results []engine.Appended) {
 	var records, bytes int64
 	for i, batch := range batches {
@@ -64,9 +64,9 @@ func (p *Partition) countRead(r Reader, bytes int64) {
 	switch {
 	case p.leader == nil:
 	case r.Follower != nil:
-		p.set.trafficOf(p.id.Topic).bytesToFollowers.Add(bytes)
+		p.leader.traffic.bytesToFollowers.Add(bytes)
 	default:
-		p.set.trafficOf(p.id.Topic).bytesToConsumers.Add(bytes)
+		p.leader.traffic.bytesToConsumers.Add(bytes)
 	}
 }
 

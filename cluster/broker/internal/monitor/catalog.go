@@ -56,6 +56,7 @@ var (
 	blockedPartitions  = gauge("kbench_open_transaction_partitions", "Led partitions with an open transaction.")
 	oldestTransaction  = gauge("kbench_open_transaction_age_seconds", "How long scrapes have seen the oldest open transaction.")
 	folderFailed       = gauge("kbench_log_dir_failed", "1 if the log folder is out of use.", "dir")
+	folderFull         = gauge("kbench_log_dir_full", "1 while the log folder refuses writes for lack of space.", "dir")
 	folderSize         = gauge("kbench_log_dir_size_bytes", "Size of the log folder's volume.", "dir")
 	folderFree         = gauge("kbench_log_dir_free_bytes", "Free space on the log folder's volume.", "dir")
 	topicRecordsIn     = counter("kbench_topic_records_in_total", "Records appended as a leader.", "topic")

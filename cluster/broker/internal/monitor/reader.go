@@ -6,7 +6,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/kbench/kbench/engine/vfs"
 	"github.com/kbench/kbench/internal/build"
 	"github.com/kbench/kbench/internal/observe"
 )
@@ -96,12 +95,11 @@ func putReplicas(out scrape, b *observe.BrokerStats) {
 func putFolders(out scrape, folders []observe.FolderStats) {
 	for _, f := range folders {
 		dir := label(f.Path)
-		if put(out, folderFailed, oneIf(f.Failed), dir); f.Failed {
-			continue // a dead disk may never answer
-		}
-		if total, free, err := vfs.OS().Space(f.Path); err == nil {
-			put(out, folderSize, total, dir)
-			put(out, folderFree, free, dir)
+		put(out, folderFailed, oneIf(f.Failed), dir)
+		put(out, folderFull, oneIf(f.Full), dir)
+		if f.SizeBytes > 0 {
+			put(out, folderSize, f.SizeBytes, dir)
+			put(out, folderFree, f.FreeBytes, dir)
 		}
 	}
 }

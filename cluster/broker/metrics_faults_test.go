@@ -1,0 +1,57 @@
+package broker_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+func TestMetricsFollowAnOpenTransaction(t *testing.T) {
+	t.Parallel()
+	b := startWatched(t, loneProps(t, props{"transaction.state.log.num.partitions": "1"}))[0]
+	c := connect(t, b, kgo.TransactionalID("mover"), kgo.TransactionTimeout(10*time.Minute))
+	c.create("orders", 1, 1, nil)
+	check(t, c.BeginTransaction())
+	c.fill("orders", 0, 2)
+	awaitMetrics(t, reading{"kbench_open_transaction_partitions": exactly(1), "kbench_open_transaction_age_seconds": atLeast(0.05)}, b)
+	check(t, c.EndTransaction(c.ctx, kgo.TryCommit))
+	awaitMetrics(t, reading{
+		"kbench_open_transaction_partitions": exactly(0), "kbench_open_transaction_age_seconds": exactly(0),
+		`kbench_topic_records_in_total{topic="orders"}`: exactly(2), // the marker is no record
+	}, b)
+}
+
+func TestMetricsCountARefusedLogin(t *testing.T) {
+	t.Parallel()
+	b := startWatched(t, loneProps(t, props{
+		"listeners": "SASL_PLAINTEXT://127.0.0.1:0,PLAINTEXT://127.0.0.1:0", "sasl.enabled.mechanisms": "SCRAM-SHA-256",
+	}))[0]
+	awaitMetrics(t, reading{"kbench_authentication_failures_total": exactly(0)}, b)
+	c := connect(t, b, kgo.SASL(scram.Auth{User: "nobody", Pass: "guess"}.AsSha256Mechanism()))
+	if c.Ping(c.ctx) == nil {
+		t.Fatal("an unknown user got in")
+	}
+	awaitMetrics(t, reading{"kbench_authentication_failures_total": atLeast(1)}, b)
+}
+
+func TestMetricsShowAFailedFolder(t *testing.T) {
+	t.Parallel()
+	good, bad := t.TempDir(), filepath.Join(t.TempDir(), "disk")
+	p := loneProps(t, props{"log.dirs": good + "," + bad})
+	b := startWatched(t, p)[0]
+	connect(t, b).create("orders", 2, 1, nil)
+	failed := func(dir string) string { return "kbench_log_dir_failed{dir=" + strconv.Quote(dir) + "}" }
+	awaitMetrics(t, reading{failed(bad): exactly(0), "kbench_leaders": exactly(2), "kbench_offline_replicas": exactly(0)}, b)
+	check(t, b.Close())
+
+	check(t, os.RemoveAll(bad))
+	check(t, os.WriteFile(bad, nil, 0o600))
+	awaitMetrics(t, reading{
+		failed(good): exactly(0), failed(bad): exactly(1), "kbench_offline_replicas": exactly(1), "kbench_offline_partitions": exactly(1),
+	}, startWatched(t, p)[0])
+}
