@@ -8,7 +8,7 @@ INTEROP_MODULE := cluster/interop
 # The race detector needs a C compiler.
 RACE := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(shell go env CC))),-race)
 
-.PHONY: build test lint interop interop-tools compare sim-campaign sim-bugs chaos fuzz
+.PHONY: build test lint interop interop-tools compare soak sim-campaign sim-bugs chaos fuzz promises-accept dist dist-check
 
 build:
 	CGO_ENABLED=0 go build -o bin/kbench ./cmd/kbench
@@ -46,9 +46,14 @@ interop: interop-tools
 	cd $(INTEROP_MODULE) && go test -count=1 -timeout 15m ./...
 
 # Measures kbench beside Apache Kafka and the bare ceiling, and rewrites results/. Run it on an idle machine.
-SUITES ?= single replicated groups
+SUITES ?= single replicated groups transactions tls classic tuning latency mixed clients scale
 compare: build
-	for suite in $(SUITES); do rm -f results/$$suite-*.json; bin/kbench bench $$suite --peer kafka --commit "$$(git rev-parse HEAD)" --out results || exit; done
+	for suite in $(SUITES); do rm -f results/$$suite-*.json results/$$suite-*.svg; bin/kbench bench $$suite --peer kafka --commit "$$(git rev-parse HEAD)" --out results || exit; done
+
+# Twenty minutes of mixed load, over which memory, goroutines and descriptors must stay flat.
+soak: build
+	rm -f results/soak-*.json results/soak-*.svg
+	bin/kbench bench soak --commit "$$(git rev-parse HEAD)" --out results
 
 SEEDS ?= 10000
 sim-campaign: build
@@ -62,10 +67,30 @@ chaos:
 	go build $(RACE) -o bin/kbench-race ./cmd/kbench
 	bin/kbench-race chaos --duration 5m
 
+# FUZZ names the targets to run, such as FUZZ="FuzzNext FuzzParse"; without it they all run.
 FUZZTIME ?= 1m
+FUZZ_FOUND = $(shell grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | sed 's|/[^/]*:func |:|' | sort)
+FUZZ_UNKNOWN = $(foreach name,$(FUZZ),$(if $(filter %:$(name),$(FUZZ_FOUND)),,$(name)))
 fuzz:
-	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
-		go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; \
-	done
+	$(if $(strip $(FUZZ_UNKNOWN)),$(error no fuzz target $(strip $(FUZZ_UNKNOWN)); there are: $(FUZZ_FOUND)))
+	@failed=; for target in $(if $(FUZZ),$(foreach name,$(FUZZ),$(filter %:$(name),$(FUZZ_FOUND))),$(FUZZ_FOUND)); do \
+		echo "== $$target"; \
+		go test -C "$${target%:*}" -run '^$$' -fuzz "^$${target#*:}$$" -fuzztime $(FUZZTIME) || failed="$$failed $$target"; \
+	done; \
+	[ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
+
+# Records new API, flags, settings and metrics, and a sample of each new format version. It never accepts a removal.
+promises-accept:
+	KBENCH_ACCEPT_PROMISES=1 go test -count=1 -run '^TestPromised' \
+		$(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestPromised' .)))
+
+DIST ?= bin/dist
+PLATFORMS ?= $(foreach system,linux darwin windows,$(system)/amd64 $(system)/arm64)
+dist:
+	rm -f "$(DIST)"/kbench-*.tar.gz "$(DIST)"/kbench-*.zip "$(DIST)"/SHA256SUMS
+	go run ./internal/dist -out "$(DIST)" -version "$(VERSION)" $(PLATFORMS)
+
+dist-check:
+	cmd/kbench/packaging/check.sh
 
 -include gate.mk

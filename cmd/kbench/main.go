@@ -43,6 +43,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kbench",
 		Short:         "A Kafka-compatible broker, its simulator, and tools that measure any Kafka cluster",
+		Version:       versionLine(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -61,6 +62,8 @@ func newRoot() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	root.SetVersionTemplate("kbench {{.Version}}\n")
+	addCompletions(root)
 	return root
 }
 
