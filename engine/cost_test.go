@@ -104,6 +104,51 @@ func TestRecoveryReadsOnlyPastTheMark(t *testing.T) {
 	}
 }
 
+func TestRecoveryReadsLargeBatchesOnce(t *testing.T) {
+	for _, batchBytes := range []int{1000, 300 << 10, 600 << 10} {
+		f := newFixture(t, Config{})
+		f.fill(4<<20/batchBytes, batchBytes)
+		size := f.SizeBytes()
+		f.mem.Kill()
+		if got := f.cost(func() { f.ok(f.open()) }); got.BytesRead > size*115/100 || f.SizeBytes() != size {
+			t.Errorf("recovering %d bytes in batches of %d cost %+v", size, batchBytes, got)
+		}
+	}
+}
+
+func TestAQuickCloseWritesNothingAndLosesNothing(t *testing.T) {
+	f := newFixture(t, Config{})
+	for round := range 20 {
+		f.fill(3, 100)
+		if got := f.cost(func() { f.ok(f.CloseQuickly()) }); got.Writes != 0 {
+			t.Fatalf("it cost %+v", got)
+		}
+		f.mem.PowerLoss()
+		if f.ok(f.open()); int(f.End()) != 3*(round+1) {
+			t.Fatalf("after round %d the log ends at %d", round, f.End())
+		}
+	}
+}
+
+func TestManySmallLogsStayNearTheBudget(t *testing.T) {
+	const budget, count = 1 << 20, 500
+	f := newFixture(t, Config{})
+	store := NewStore(StoreOptions{FS: f.mem, SyncEveryBytes: budget})
+	logs := make([]*Log, count)
+	for i := range logs {
+		logs[i], _, _ = store.Open(fmt.Sprint("/orders-", i), testTopic, Config{}, 0)
+	}
+	for range 12 { // which leaves each under a 64th of the budget
+		for _, f.Log = range logs {
+			f.fill(1, 1000)
+			f.runJobs()
+		}
+	}
+	if past := store.pastMarkBytes.Load(); past > 3*budget+budget/10 {
+		t.Errorf("recovery would read %d bytes", past)
+	}
+}
+
 func TestIndexEntriesLeaveMemory(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.fill(f.store.spillEntries+1, 1)

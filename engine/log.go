@@ -107,6 +107,20 @@ func (l *Log) Close() error {
 	return err
 }
 
+// CloseQuickly is Close for one of very many logs. If little lies past the mark,
+// it only syncs that, and leaves the next Open to read it again: creating a
+// checkpoint's files takes several times as long.
+func (l *Log) CloseQuickly() error {
+	if l.err != nil || l.mark.wanted || l.running[markLane] || l.Backlogged() {
+		return l.Close()
+	}
+	l.folder.cancelJobs()
+	task := l.newSyncTask()
+	err := task.run()
+	l.Abandon()
+	return err
+}
+
 // Abandon drops the files without any I/O, as a crash would. Once it returns, no
 // job touches a path, so the caller may rename or delete the folder.
 func (l *Log) Abandon() {

@@ -210,6 +210,16 @@ func TestTheLastReplicaStandingIsNotElectedWithoutItsDisk(t *testing.T) {
 	c.expectNumbers("t", 3)
 }
 
+func TestAnIdleLogIsSyncedSoon(t *testing.T) {
+	t.Parallel()
+	p := loneProps(t, nil)
+	c := connect(t, start(t, p)[0])
+	c.create("t", 1, 1, nil)
+	_, err := c.send("t", strings.Repeat("x", 512<<10))
+	check(t, err)
+	eventually(t, "it has a checkpoint", func() bool { return len(files(t, p["log.dirs"], "t-0/kbench.checkpoint")) == 1 })
+}
+
 func TestLosingTheMetadataFolderEndsTheNode(t *testing.T) {
 	t.Parallel()
 	p := loneProps(t, nil)

@@ -12,8 +12,8 @@ import (
 const (
 	// lagChecks is how often per lag limit the ISRs are looked at.
 	lagChecks = 4
-	// A log is synced after a whole idleInterval with no append, but at most
-	// maxIdleSyncs in one round, so that appends which resume find the disk free.
+	// A log is synced when it has not grown between two rounds, but at most
+	// maxIdleSyncs in a round, so that appends which resume find the disk free.
 	idleInterval = 5 * time.Second
 	maxIdleSyncs = 512
 	// fullInterval is how often retention is applied while a disk is full.
@@ -92,14 +92,14 @@ type backlog struct {
 
 func (p *Partition) noteBacklog() {
 	if b := &p.set.backlog; !p.backlogged && p.log.Backlogged() {
-		p.backlogged = true
+		p.backlogged, p.seenEnd = true, p.log.End()
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.partitions = append(b.partitions, p)
 	}
 }
 
-// syncIdle moves the synced mark of the logs that have not grown since its last round.
+// syncIdle moves the synced mark of the logs that have not grown since they were listed.
 func (s *Set) syncIdle(out *env.Effects) {
 	s.backlog.mu.Lock()
 	partitions := s.backlog.partitions
@@ -116,7 +116,6 @@ func (s *Set) syncIdle(out *env.Effects) {
 			p.startJobs()
 			return
 		}
-		p.seenEnd = p.log.End()
 		p.noteBacklog()
 	}, out)
 }

@@ -52,7 +52,7 @@ type Partition struct {
 	flushTimer         env.Timer
 	flushArmed         bool
 	backlogged         bool          // it is in the set's backlog
-	seenEnd            record.Offset // the log's end when that was last gone through
+	seenEnd            record.Offset // the log's end when it was put there
 
 	batches []record.Batch // scratch space of Append
 	results []engine.Appended

@@ -168,6 +168,9 @@ func (p *Partition) logReport() (peer.LogReport, bool) {
 	return report, true
 }
 
+// manyLogs is how many logs can each be given a checkpoint in a moment.
+const manyLogs = 1000
+
 // Close syncs and closes every log. It is slow, and belongs in a background
 // job. It returns the broker epoch in which the logs were last used, and whether
 // all that this broker has vouched for is on the disk.
@@ -185,11 +188,15 @@ func (s *Set) Close(out *env.Effects) (epoch meta.BrokerEpoch, clean bool, err e
 		p.log, p.state = nil, nil
 		p.mu.Unlock()
 	}
+	closeLog := (*engine.Log).Close
+	if len(logs) > manyLogs {
+		closeLog = (*engine.Log).CloseQuickly
+	}
 	s.inParallel(len(logs), func(i int) {
 		partitions[i].mu.Lock() // a job may be finishing
 		defer partitions[i].mu.Unlock()
 		if logs[i] != nil {
-			errs[i] = logs[i].Close()
+			errs[i] = closeLog(logs[i])
 		}
 	})
 	if err = errors.Join(errs...); s.swept { // or else the stored ledger still holds

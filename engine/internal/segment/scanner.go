@@ -78,7 +78,7 @@ func (s *Scanner) Next() bool {
 		return false
 	}
 	ahead := int64(s.stride)
-	if s.stride == Headers && s.after.Pos-s.before.Pos > ahead {
+	if s.after.Pos-s.before.Pos > ahead {
 		ahead = 0 // Among large batches, a stride would hold no second header.
 	}
 	s.before = s.after
@@ -104,7 +104,12 @@ func (s *Scanner) Header() record.Batch { return s.header }
 
 // Batch returns the whole of the current batch, until Next, if its CRC is right.
 func (s *Scanner) Batch() (record.Batch, error) {
-	b := record.Batch(s.read(s.after.Pos-s.before.Pos, int64(s.stride)))
+	size, ahead := s.after.Pos-s.before.Pos, int64(s.stride)
+	if size > ahead/8 {
+		// A stride would end far into another large batch, and that part be read twice.
+		ahead = size + record.HeaderSize
+	}
+	b := record.Batch(s.read(size, ahead))
 	if s.err != nil {
 		return nil, s.err
 	}
