@@ -81,7 +81,7 @@ func TestALocalClusterKeepsTheSecurityOfItsProperties(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "server.properties")
 	text := "listeners=SASL_PLAINTEXT://127.0.0.1:0\nsasl.enabled.mechanisms=PLAIN\n" +
 		"sasl.mechanism.inter.broker.protocol=PLAIN\nsasl.mechanism.controller.protocol=PLAIN\n" +
-		"listener.name.sasl_plaintext.plain.sasl.jaas.config=" + jaas + "\nlistener.name.controller.plain.sasl.jaas.config=" + jaas + "\n"
+		"sasl.jaas.config=" + jaas + "\n"
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
