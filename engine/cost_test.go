@@ -149,6 +149,34 @@ func TestManySmallLogsStayNearTheBudget(t *testing.T) {
 	}
 }
 
+func TestRangesStayWithinTheLimitOnFiles(t *testing.T) {
+	const count, maxOpen = 40, 8
+	f := newFixture(t, Config{})
+	store := NewStore(StoreOptions{FS: f.mem, MaxOpenFiles: maxOpen})
+	var ranges []Range
+	for i := range count {
+		f.Log, _, _ = store.Open(fmt.Sprint("/orders-", i), testTopic, Config{}, 0)
+		f.fill(2, i)
+		ranges = append(ranges, must(f.Read(1, 2, 1<<20, false)))
+	}
+	store.copiedBytes.Add(maxCopiedBytes)
+	if r := must(f.Read(0, 2, 1<<20, false)); r.File != nil || r.End != 0 {
+		t.Errorf("with no file and no memory to spare, a read gives %+v", r)
+	}
+	must(f.Read(0, 2, 1<<20, true)).Ref.Release()
+	if open := f.mem.Counts().OpenFiles; open != maxOpen {
+		t.Errorf("%d files are open", open)
+	}
+	for i, r := range ranges {
+		if batches := must(batchesOf(r)); len(batches) != 1 || batches[0].BaseOffset() != 1 || batches[0].CheckCRC() != nil {
+			t.Errorf("range %d holds %v", i, batches)
+		}
+	}
+	if left := store.copiedBytes.Load() - maxCopiedBytes; left != 0 {
+		t.Errorf("%d bytes are still counted", left)
+	}
+}
+
 func TestIndexEntriesLeaveMemory(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.fill(f.store.spillEntries+1, 1)

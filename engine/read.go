@@ -2,12 +2,12 @@ package engine
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 
 	"github.com/kbench/kbench/engine/internal/handles"
 	"github.com/kbench/kbench/engine/internal/segment"
 	"github.com/kbench/kbench/engine/record"
-	"github.com/kbench/kbench/engine/vfs"
 )
 
 // A Range is whole batches in a file. It is empty if File is nil.
@@ -15,7 +15,11 @@ import (
 // Its bytes outlive retention, compaction and Close. A truncation below End cuts
 // them off, even from a sendfile that has already returned.
 type Range struct {
-	File     vfs.File
+	// File has no descriptor if the batches were copied, or are not on a disk.
+	File interface {
+		io.ReaderAt
+		Descriptor() (fd uintptr, ok bool)
+	}
 	Pos, Len int64
 	End      record.Offset // the offset to read next
 
@@ -26,7 +30,8 @@ type Range struct {
 
 // Read returns the batches from the one that holds from, or the next if from is
 // in a gap. They all end at or below limit, lie in one segment and fit in
-// maxBytes; with atLeastOne, the first need not fit.
+// maxBytes; with atLeastOne, the first need not fit. Without it, the Range may
+// also be empty because other Ranges hold too many files and too much memory.
 //
 // Near the end of the log, Read makes no system call. Further back it reads a
 // header to find where to stop, and one to find where to begin unless a recent
@@ -58,7 +63,16 @@ func (l *Log) Read(from, limit record.Offset, maxBytes int, atLeastOne bool) (Ra
 		h.Release()
 		return Range{End: from}, err
 	}
-	return Range{File: h.File, Pos: start.Pos, Len: stop.Pos - start.Pos, End: stop.Offset, Ref: h}, nil
+	r := Range{File: h.File, Pos: start.Pos, Len: stop.Pos - start.Pos, End: stop.Offset, Ref: h}
+	switch {
+	case !h.Surplus:
+	case l.store.copiedBytes.Load()+r.Len <= maxCopiedBytes:
+		return l.store.copyRange(r)
+	case !atLeastOne:
+		h.Release()
+		return Range{End: from}, nil
+	}
+	return r, nil
 }
 
 func (l *Log) closed() bool { return l.err != nil && errors.Is(l.err, ErrClosed) }

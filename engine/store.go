@@ -14,8 +14,8 @@ import (
 // StoreOptions holds what the logs of one broker share.
 type StoreOptions struct {
 	FS vfs.FS // nil: the operating system's
-	// MaxOpenFiles bounds the files kept open, apart from those that Ranges and
-	// running jobs pin. Zero means 512.
+	// MaxOpenFiles bounds the files kept open, apart from those that running calls
+	// and jobs pin. Once Ranges pin them all, further Ranges are copies. Zero means 512.
 	MaxOpenFiles int
 	// SyncEveryBytes is how much the logs together may hold past their synced
 	// marks before the fullest are synced. It bounds the work of recovery. Zero
@@ -42,6 +42,7 @@ type Store struct {
 	hintStepBytes int64
 
 	pastMarkBytes, pastMarkLogs atomic.Int64
+	copiedBytes                 atomic.Int64 // held by Ranges
 	compacting                  atomic.Bool
 }
 

@@ -15,6 +15,9 @@ import (
 // A Handle pins an open file until Release.
 type Handle struct {
 	File vfs.File
+	// Surplus means that the cache had no room, since all its files were pinned.
+	// The last Release closes this one, and should come soon.
+	Surplus bool
 
 	refs atomic.Int32 // the cache holds one; at zero the file is closed for good
 	used atomic.Bool  // acquired since the clock hand last passed
@@ -50,7 +53,7 @@ func (h *Handle) Release() {
 func (h *Handle) close() { _ = h.File.Close() }
 
 // A Cache keeps a limited number of files open, and picks which to close by
-// the clock algorithm. It goes over the limit only while all are pinned.
+// the clock algorithm. While all are pinned, further ones are Surplus.
 type Cache struct {
 	fs    vfs.FS
 	limit int
@@ -78,8 +81,12 @@ func (c *Cache) admit(file vfs.File) *Handle {
 			evicted = append(evicted, old)
 		}
 	}
-	h.seat = len(c.ring)
-	c.ring = append(c.ring, h)
+	if h.Surplus = len(c.ring) >= c.limit; h.Surplus {
+		h.refs.Store(1)
+	} else {
+		h.seat = len(c.ring)
+		c.ring = append(c.ring, h)
+	}
 	c.mu.Unlock()
 
 	for _, old := range evicted {
