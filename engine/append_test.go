@@ -92,6 +92,7 @@ func TestProducerOutlivesRetentionUntilItExpires(t *testing.T) {
 	f := newFixture(t, Config{Delete: true, RetentionMs: 10, RetentionBytes: -1, ProducerExpiryMs: 500})
 	f.append(sequenced(0, 0, "a"), transactional(8, 0, "b"))
 	f.nowMs += 100
+	f.AdvanceStart(f.End()) // retention alone would spare the open transaction
 	f.ok(f.Maintain(f.nowMs, f.End()))
 	f.runJobs()
 	f.put("c")

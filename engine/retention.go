@@ -34,13 +34,13 @@ func (l *Log) dropBelowStart() {
 }
 
 // Maintain does what the passing of time calls for: it rolls an old segment,
-// applies retention to records below the high watermark, expires producers, and
-// has an idle log synced and its memory freed. Slow work is left to jobs.
+// applies retention to records below the last stable offset, expires producers,
+// and has an idle log synced and its memory freed. Slow work is left to jobs.
 func (l *Log) Maintain(nowMs int64, highWatermark record.Offset) error {
 	if l.err != nil {
 		return l.err
 	}
-	start := l.retainedFrom(nowMs, highWatermark)
+	start := l.retainedFrom(nowMs, l.LastStable(highWatermark))
 	if l.activeExpired(nowMs) || start == l.End() && l.active().Size > 0 {
 		if err := l.roll(); err != nil {
 			return err
@@ -49,7 +49,6 @@ func (l *Log) Maintain(nowMs int64, highWatermark record.Offset) error {
 	l.AdvanceStart(start)
 	l.dropBelowStart()
 
-	l.producers.LastStable(highWatermark)
 	if l.cfg.ProducerExpiryMs != never {
 		l.producers.Expire(nowMs - l.cfg.ProducerExpiryMs)
 	}
@@ -71,8 +70,9 @@ func (l *Log) Maintain(nowMs int64, highWatermark record.Offset) error {
 	return nil
 }
 
-// retainedFrom returns where retention wants the log to start.
-func (l *Log) retainedFrom(nowMs int64, highWatermark record.Offset) record.Offset {
+// retainedFrom returns where retention wants the log to start. It spares an open
+// transaction, which no read_committed consumer has had a chance to read.
+func (l *Log) retainedFrom(nowMs int64, stable record.Offset) record.Offset {
 	start := l.start
 	if !l.cfg.Delete {
 		return start
@@ -85,7 +85,7 @@ func (l *Log) retainedFrom(nowMs int64, highWatermark record.Offset) record.Offs
 		}
 		tooOld := l.cfg.RetentionMs >= 0 && nowMs-newestMs(&s.Summary) > l.cfg.RetentionMs
 		tooMuch := l.cfg.RetentionBytes >= 0 && sizeBytes-s.Size >= l.cfg.RetentionBytes
-		if end > highWatermark || !tooOld && !tooMuch && end > start {
+		if end > stable || !tooOld && !tooMuch && end > start {
 			break
 		}
 		start, sizeBytes = max(start, end), sizeBytes-s.Size

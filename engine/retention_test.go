@@ -42,6 +42,20 @@ func TestRetention(t *testing.T) {
 	}
 }
 
+func TestRetentionSparesAnOpenTransaction(t *testing.T) {
+	f := newFixture(t, Config{Delete: true, SegmentBytes: 100})
+	f.fill(2, 1)
+	f.append(batchOf(record.Producer{ID: 7, Transactional: true}, 1, "k=v"))
+	f.fill(2, 1)
+	f.append(record.NewMarker(7, 0, record.Marker{Commit: true}, 1))
+	for _, c := range []struct{ highWatermark, start record.Offset }{{5, 2}, {6, 6}} {
+		f.ok(f.Maintain(9999, c.highWatermark))
+		if f.Start() != c.start {
+			t.Fatalf("with the high watermark at %d the log starts at %d, not %d", c.highWatermark, f.Start(), c.start)
+		}
+	}
+}
+
 func TestRetentionFreesAFullDisk(t *testing.T) {
 	f := newFixture(t, Config{SegmentBytes: 1000, Delete: true, RetentionMs: -1, RetentionBytes: 1})
 	f.fill(100, 1)

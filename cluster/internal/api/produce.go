@@ -57,7 +57,7 @@ func (w *produceWaiter) Settle(r replica.Result) {
 		if w.stamped {
 			w.result.LogAppendTimeMs = r.TimestampMs
 		}
-	case wire.OutOfOrderSequenceNumber, wire.InvalidProducerEpoch:
+	case wire.OutOfOrderSequenceNumber, wire.InvalidProducerEpoch, wire.InvalidTxnState:
 		w.result.LogStart = int64(r.LogStart) // by which a producer tells retention from loss
 	default:
 		explainRefusal(w.result, w.call.header.Version)

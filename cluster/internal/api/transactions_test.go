@@ -194,6 +194,16 @@ func TestBatchesWaitInOrderBehindTheFirst(t *testing.T) {
 	expect(t, "batches", len(c.read(topic, 0)), len(reqs))
 }
 
+// The log would take any sequence from a producer that is new to it.
+func TestALaterBatchCannotPassOneThatWasTurnedAway(t *testing.T) {
+	c := startBroker(t, nil)
+	topic, p := c.create("t", 1), &transactor{client: c, id: "without a coordinator", pid: 7}
+	for sequence, want := range []wire.Code{wire.NotEnoughReplicas, wire.OutOfOrderSequenceNumber} {
+		_, code := c.produce(p.produceRequest(13, topic, 0, int32(sequence), "a"))
+		expect(t, "the answer", code, want)
+	}
+}
+
 func TestOpenTransactionsSurviveARestart(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, oneCoordinator)

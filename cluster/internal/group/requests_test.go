@@ -78,8 +78,11 @@ func (s *script) request(c command) {
 			}})
 		}
 		req = commit
+	case "commit-in-txn":
+		s.commitInTransaction(c, who, groupID, generation)
+		return
 	case "fetch":
-		fetch := &kmsg.OffsetFetchRequest{Group: groupID}
+		fetch := &kmsg.OffsetFetchRequest{Group: groupID, RequireStable: c.HasArg("stable")}
 		var wanted []kmsg.OffsetFetchRequestGroupTopic
 		for _, p := range positions(c) {
 			fetch.Topics = append(fetch.Topics, kmsg.OffsetFetchRequestTopic{Topic: p.topic, Partitions: []int32{p.partition}})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kbench/kbench/cluster/internal/coord/coordtest"
 	"github.com/kbench/kbench/cluster/internal/group"
+	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/net/wire"
 )
@@ -63,7 +64,7 @@ func (w *world) start(t *testing.T, props map[string]string) {
 		t.Fatal(err, warnings)
 	}
 	w.coordinator = group.New(group.Options{
-		Env: w.env, Host: w.log, Settings: settings.Groups, Logger: slog.New(w.handler),
+		Env: w.env, Host: w.log, Settings: settings.Groups, Logger: slog.New(w.handler), ProducerExpiry: settings.ProducerIDExpiration,
 		PartitionExists: func(topic string, p int32) bool { return w.topics[topic] != [16]byte{} && p >= 0 && p < 3 },
 		TopicID:         func(topic string) [16]byte { return w.topics[topic] },
 		MaxBatchBytes:   func() int { return w.maxBatchBytes },
@@ -78,6 +79,7 @@ type script struct {
 	names      map[string]string // of the client that was given each member id
 	output     []string
 	unanswered int
+	inquiries  []func(gate.Verdict) // not yet answered
 }
 
 func (s *script) print(format string, args ...any) {
@@ -114,6 +116,10 @@ func (s *script) run(c command) {
 		s.coordinator.TopicDeleted(c.subject())
 	case "limit-batches":
 		s.maxBatchBytes = int(c.number("bytes", 0))
+	case "marker":
+		s.marker(c)
+	case "verdict":
+		s.verdict(c)
 	case "records":
 		s.printRecords()
 	default:

@@ -61,8 +61,11 @@ func (p *Partition) screen(writes []Write) (passed []Write, started []*Hold) {
 		producer := gate.Producer{ID: w.Batch.ProducerID(), Epoch: w.Batch.ProducerEpoch()}
 		h, logged := t.holds[producer.ID], p.logged(producer.ID)
 		switch {
-		case producer.Epoch < logged.Epoch, h == nil && logged.Continues(producer.Epoch):
-			passed = append(passed, w) // the log refuses the first kind
+		case producer.Epoch < logged.Epoch:
+			w.Waiter.Settle(Result{Code: wire.InvalidProducerEpoch, LogStart: -1})
+			continue
+		case h == nil && logged.Continues(producer.Epoch):
+			passed = append(passed, w)
 			continue
 		case h == nil && t.jumpsQueue(w.Batch) && logged == gate.NotLogged:
 			w.Waiter.Settle(Result{Code: wire.OutOfOrderSequenceNumber, LogStart: p.log.Start()})

@@ -91,7 +91,7 @@ func (t *transaction) add(producer gate.Producer, partitions []Partition) wire.C
 	}
 	next, begins := t.entry, t.state != ongoing
 	if begins {
-		next.state, next.startMs, next.predecessor, next.bumped = ongoing, t.shard.Env.WallMs(), gate.NoProducer, false
+		next = entry{producer: t.producer, predecessor: gate.NoProducer, timeout: t.timeout, state: ongoing, startMs: t.shard.Env.WallMs()}
 	}
 	next.partitions = slices.Concat(t.partitions, partitions)
 	slices.SortFunc(next.partitions, Partition.compare)

@@ -42,7 +42,7 @@ func (c *Coordinator) End(e Ending, done func(gate.Producer, wire.Code)) {
 func (t *transaction) endWithinEpoch(e Ending) wire.Code {
 	switch {
 	case t.state == ongoing:
-		return t.prepare(e.Commit, false, gate.NoProducer)
+		return t.prepare(t.decided(e.Commit))
 	case t.endedBy(e.Commit), e.SecondProtocol && !e.Commit:
 		t.shard.confirm(t.id)
 		return wire.None
@@ -60,11 +60,11 @@ func (t *transaction) endEpoch(e Ending, fresh *gate.Producer) wire.Code {
 		return wire.ConcurrentTransactions
 	case t.state != ongoing:
 		next := t.entry
-		next.state, next.bumped, next.predecessor = completeAbort, true, e.Producer
+		next.state, next.bumped, next.timedOut, next.predecessor = completeAbort, true, false, e.Producer
 		next.producer.Epoch++
 		return t.storeUsable(next, fresh)
 	}
-	code := t.prepare(e.Commit, true, e.Producer)
+	code := t.prepare(t.decided(e.Commit).withBump(e.Producer))
 	if code == wire.None && t.producer.Epoch == lastEpoch {
 		return wire.ConcurrentTransactions // the markers still need the old producer id
 	}
@@ -75,7 +75,7 @@ func (t *transaction) endEpoch(e Ending, fresh *gate.Producer) wire.Code {
 // the timeout, and tells it the new one.
 func (t *transaction) endAgain(e Ending, fresh *gate.Producer) wire.Code {
 	switch {
-	case t.state == empty:
+	case t.state == empty, t.timedOut && e.Commit: // applications recover from this, not from the next
 		return wire.ProducerFenced
 	case !t.endedBy(e.Commit):
 		return wire.InvalidTxnState
@@ -85,17 +85,24 @@ func (t *transaction) endAgain(e Ending, fresh *gate.Producer) wire.Code {
 	return t.storeUsable(t.entry, fresh)
 }
 
-// prepare decides the ongoing transaction. With a bump its markers fence the
-// epoch that wrote it, and only the given predecessor may ask for the new one.
-func (t *transaction) prepare(commit, bump bool, predecessor gate.Producer) wire.Code {
-	next := t.entry
-	next.state, next.bumped, next.predecessor = prepareAbort, bump, predecessor
-	if commit {
-		next.state = prepareCommit
+// decided returns the entry that commits or aborts an ongoing transaction.
+func (e entry) decided(commit bool) entry {
+	if e.state = prepareAbort; commit {
+		e.state = prepareCommit
 	}
-	if bump {
-		next.producer.Epoch++
-	}
+	return e
+}
+
+// withBump makes a decision's markers fence the epoch that wrote the transaction.
+// Only the given predecessor may ask for the new one.
+func (e entry) withBump(predecessor gate.Producer) entry {
+	e.bumped, e.predecessor = true, predecessor
+	e.producer.Epoch++
+	return e
+}
+
+// prepare stores a decision and carries it out.
+func (t *transaction) prepare(next entry) wire.Code {
 	code := t.store(next)
 	if code == wire.None {
 		t.shard.CancelAlarm(&t.alarm)
@@ -109,7 +116,8 @@ func (t *transaction) prepare(commit, bump bool, predecessor gate.Producer) wire
 func (t *transaction) abortAfter(d time.Duration) {
 	t.shard.SetAlarm(&t.alarm, d, func() {
 		t.log().Info("aborting a transaction that timed out", "timeout", t.timeout)
-		if t.prepare(false, true, t.producer) != wire.None {
+		next := t.decided(false).withBump(t.producer)
+		if next.timedOut = true; t.prepare(next) != wire.None {
 			t.abortAfter(t.timeout)
 		}
 	})

@@ -43,7 +43,7 @@ func (t *transaction) initProducer(timeout time.Duration, was gate.Producer, fre
 		return wire.ProducerFenced
 	}
 	if t.state == ongoing {
-		if code := t.prepare(false, true, was); code != wire.None {
+		if code := t.prepare(t.decided(false).withBump(was)); code != wire.None {
 			return code
 		}
 	}

@@ -26,7 +26,7 @@ const (
 	bumpingVersion = 2
 	// ownTag numbers the one tagged field that kbench adds to a record or a message
 	// of Kafka's. Kafka counts its own from zero, and skips those it does not know.
-	// In a record it holds the predecessor's epoch.
+	// In a record it holds the predecessor's epoch and whether it timed out.
 	ownTag = 10000
 )
 
@@ -53,7 +53,7 @@ func (s *shard) encode(id string, e entry) coord.Record {
 	}
 	if e.predecessor != gate.NoProducer {
 		value.PreviousProducerID = e.predecessor.ID
-		value.UnknownTags.Set(ownTag, kbin.AppendInt16(nil, e.predecessor.Epoch))
+		value.UnknownTags.Set(ownTag, kbin.AppendBool(kbin.AppendInt16(nil, e.predecessor.Epoch), e.timedOut))
 	}
 	return coord.Record{Key: encodeKey(id), Value: value.AppendTo(make([]byte, 0, encodedSize(e.partitions)))}
 }
@@ -112,6 +112,7 @@ func decode(value []byte) (entry, error) {
 	}
 	if field := ownField(&v.UnknownTags); len(field.Src) > 0 {
 		e.predecessor = gate.Producer{ID: v.PreviousProducerID, Epoch: field.Int16()}
+		e.timedOut = field.Bool()
 	}
 	for _, t := range v.Topics {
 		for _, index := range t.Partitions {

@@ -51,6 +51,7 @@ type entry struct {
 	// which the producer has an open transaction is in it.
 	partitions        []Partition
 	bumped            bool // the transaction was ended with a new epoch
+	timedOut          bool // it was ended by its timeout
 	startMs, updateMs int64
 }
 
