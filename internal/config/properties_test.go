@@ -46,7 +46,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestUnreadableFilesNameTheirCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"log.dirs=/donn\xe9es":                    "save it as UTF-8",
+		"log.dirs=/donn\xe9es":                   "save it as UTF-8",
+		"a=1\nssl.ca.location=C:\\kafka\\ca.pem": "line 2: in a properties file",
+		"log.dirs=/a,\\\n  D:\\temp":             "write the path in log.dirs with /",
+		"ssl.key.pem=-----BEGIN PRIVATE KEY-----\nMIGH\n-----END PRIVATE KEY-----": "no END line",
+		"ssl.key.pem=\n-----BEGIN PRIVATE KEY-----\nMIGH":                          "PEM text stands where a key belongs",
+		"sasl.jaas.config=a required password=\n\"b\";":                            "a key has a quotation mark",
 		"a\x00=\x00b\x00":                         "zero bytes",
 		"a=1\nb=C:\\users\n":                      "Line 2",
 		strings.Repeat("#", maxPropertiesBytes+1): "larger than 4 MiB",
@@ -55,6 +60,12 @@ func TestUnreadableFilesNameTheirCause(t *testing.T) {
 			t.Errorf("got %v, want an error with the file's name and %q", err, want)
 		}
 	}
+}
+
+func TestWindowsPaths(t *testing.T) {
+	got, err := readText(t, `log.dirs=C\:\\kafka\\my\ data,D:/caf\u00e9`)
+	equal(t, "error", err, nil)
+	equal(t, "path", got["log.dirs"], `C:\kafka\my data,D:/café`)
 }
 
 func TestSuggest(t *testing.T) {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -32,7 +33,7 @@ func (c *Cluster) tryAdvertised() (known bool, err error) {
 	}
 	known = true
 	for i, b := range brokers {
-		if b.Data.failures == 0 {
+		if b.Data.err == nil {
 			b.Data.Ready()
 			if known = false; i == 0 {
 				break
@@ -40,7 +41,7 @@ func (c *Cluster) tryAdvertised() (known bool, err error) {
 		}
 	}
 	if known {
-		err = fmt.Errorf("bootstrap worked, but: %w", brokers[0].Data.err)
+		err = fmt.Errorf("bootstrap worked, but %w", errors.Unwrap(brokers[0].Data.err))
 	}
 	return known, err
 }
