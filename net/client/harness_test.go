@@ -41,6 +41,9 @@ func runWithBroker(m *testing.M) error {
 		"group.initial.rebalance.delay.ms": "0",
 		"group.min.session.timeout.ms":     "100",
 		"offsets.topic.num.partitions":     "2",
+
+		"transaction.state.log.num.partitions":                        "2",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "100",
 	})
 	if err == nil {
 		brokerAddress = address

@@ -38,7 +38,7 @@ func (p *Producer) Begin() error { return p.core.Begin() }
 // Partitions change hands inside Poll, so a transaction that spans several polls
 // must be ended in OnRevoked, and aborted in OnLost.
 func (p *Producer) SendOffsets(ctx context.Context, c *Consumer, offsets map[TopicPartition]Position) error {
-	source := func() (*kmsg.TxnOffsetCommitRequest, error) { return c.core.TransactionalCommit(offsets) }
+	source := func() (*kmsg.TxnOffsetCommitRequest, func(bool), error) { return c.core.TransactionalCommit(offsets) }
 	return awaitTransaction(ctx, "sending offsets", false, func(done func(error)) { p.core.SendOffsets(source, done) })
 }
 
@@ -64,7 +64,8 @@ func awaitTransaction(ctx context.Context, doing string, commits bool, start fun
 	return err
 }
 
-// Rewind moves every assigned partition back to the group's offset, or with none
-// to where reading began, so that what an aborted transaction consumed is polled
-// again. Polls wait until no transaction has those offsets pending.
+// Rewind moves every assigned partition back to what was last committed, or else
+// to where reading began, so that what a failed transaction consumed is polled
+// again. If that transaction may have been committed, the consumer joins its
+// group anew and goes on from the group's offsets once they are decided.
 func (c *Consumer) Rewind() error { return c.core.Rewind() }

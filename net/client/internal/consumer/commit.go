@@ -19,6 +19,8 @@ type commits struct {
 	queue    []*commit
 	inFlight bool
 	autoAt   env.Instant
+	// undecided holds the commits in transactions whose outcome is not known.
+	undecided []*kmsg.TxnOffsetCommitRequest
 }
 
 type commit struct {
@@ -97,7 +99,13 @@ func (c *Consumer) commit(offsets map[link.TopicPartition]Position, done func(er
 		}
 		req.Topics = append(req.Topics, t)
 	}
-	c.commits.queue = append(c.commits.queue, &commit{req, c.cluster.Now().Add(c.APITimeout), done})
+	stored := c.originsFor(offsets)
+	c.commits.queue = append(c.commits.queue, &commit{req, c.cluster.Now().Add(c.APITimeout), func(err error) {
+		if err == nil {
+			stored()
+		}
+		done(err)
+	}})
 }
 
 func (c *Consumer) autoCommitDue() bool {

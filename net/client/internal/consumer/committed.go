@@ -74,7 +74,7 @@ func (c *Consumer) loadCommitted(questions []question) {
 			case found:
 				c.moveTo(q.cursor, at.Offset, at.LeaderEpoch)
 			case offsets != nil && q.cursor.hasOrigin:
-				c.moveTo(q.cursor, q.cursor.origin, link.NoEpoch)
+				c.moveTo(q.cursor, q.cursor.origin.Offset, q.cursor.origin.LeaderEpoch)
 			case offsets != nil:
 				c.reset(q.cursor, nil)
 			}

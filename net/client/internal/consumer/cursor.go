@@ -23,8 +23,9 @@ type cursor struct {
 	offset int64
 	epoch  int32
 	epochs []epochStart
-	// origin is the first offset that the cursor had, if hasOrigin.
-	origin    int64
+	// origin is where Rewind goes, if hasOrigin: the position that this consumer
+	// last committed, or else the first that it had.
+	origin    Position
 	hasOrigin bool
 	// fetchOffset runs ahead of offset by what has been fetched but not polled.
 	fetchOffset int64
@@ -98,7 +99,7 @@ func (c *Consumer) moveTo(cur *cursor, offset int64, epoch int32) {
 	cur.offset, cur.epoch, cur.epochs, cur.checked = offset, epoch, cur.epochs[:0], false
 	cur.failures, cur.retryAt, cur.err = 0, 0, nil
 	if offset >= 0 && !cur.hasOrigin {
-		cur.origin, cur.hasOrigin = offset, true
+		cur.origin, cur.hasOrigin = Position{Offset: offset, LeaderEpoch: epoch}, true
 	}
 	c.rewind(cur)
 }

@@ -13,8 +13,10 @@ import (
 // TransactionalCommit returns the request by which a producer commits offsets in
 // this member's name; nil offsets mean the positions after the latest poll. The
 // request names the member's generation, so the group refuses it once the
-// partitions may have gone to another member.
-func (c *Consumer) TransactionalCommit(offsets map[link.TopicPartition]Position) (*kmsg.TxnOffsetCommitRequest, error) {
+// partitions may have gone to another member. The producer calls decided if it
+// learns the outcome.
+func (c *Consumer) TransactionalCommit(offsets map[link.TopicPartition]Position) (
+	req *kmsg.TxnOffsetCommitRequest, decided func(committed bool), err error) {
 	c.cluster.Lock()
 	defer c.cluster.Unlock()
 	if offsets == nil {
@@ -22,12 +24,12 @@ func (c *Consumer) TransactionalCommit(offsets map[link.TopicPartition]Position)
 	}
 	parts := slices.SortedFunc(maps.Keys(offsets), link.TopicPartition.Compare)
 	if err := c.mayCommit(parts, offsets); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if c.AutoCommit {
-		return nil, errors.New("the consumer would also commit outside the transaction: turn enable.auto.commit off")
+		return nil, nil, errors.New("the consumer would also commit outside the transaction: turn enable.auto.commit off")
 	}
-	req := kmsg.NewPtrTxnOffsetCommitRequest()
+	req = kmsg.NewPtrTxnOffsetCommitRequest()
 	req.Group, req.Generation, req.MemberID = c.GroupID, c.member.generation, c.member.id
 	if c.member.phase != outside {
 		req.InstanceID = c.instanceID()
@@ -41,20 +43,59 @@ func (c *Consumer) TransactionalCommit(offsets map[link.TopicPartition]Position)
 		}
 		req.Topics = append(req.Topics, t)
 	}
-	return req, nil
+	stored := c.originsFor(offsets)
+	c.commits.undecided = append(c.commits.undecided, req)
+	return req, func(committed bool) {
+		c.cluster.Lock()
+		defer c.cluster.Unlock()
+		c.commits.undecided = slices.DeleteFunc(c.commits.undecided, func(r *kmsg.TxnOffsetCommitRequest) bool { return r == req })
+		if committed {
+			stored()
+		}
+	}, nil
 }
 
-// Rewind moves every partition back to the group's offset, once no transaction
-// has that pending. A partition with none goes back to where reading began.
-func (c *Consumer) Rewind() error {
-	if c.GroupID == "" {
-		return ErrNoGroup
+// originsFor returns the function to call, with the lock held, once the offsets
+// are the group's.
+func (c *Consumer) originsFor(offsets map[link.TopicPartition]Position) (stored func()) {
+	origins := make(map[*cursor]Position, len(offsets))
+	for tp, at := range offsets {
+		if cur := c.byName[tp]; cur != nil {
+			origins[cur] = at
+		}
 	}
+	return func() {
+		for cur, at := range origins {
+			cur.origin, cur.hasOrigin = at, true
+		}
+	}
+}
+
+// Rewind moves every partition back to what this consumer last committed, or else
+// to where reading began.
+//
+// It does not ask the coordinator, because one that was deposed would answer with
+// older offsets while its successor still takes this generation's commits. Where a
+// transaction's outcome is unknown it has to ask, and so first joins anew, which a
+// deposed coordinator cannot complete.
+func (c *Consumer) Rewind() error {
 	return c.change(func() error {
+		unknown := len(c.commits.undecided) > 0
+		c.commits.undecided = nil
 		for _, cur := range c.cursors {
-			c.moveTo(cur, fromCommit, link.NoEpoch)
+			if unknown {
+				c.moveTo(cur, fromCommit, link.NoEpoch)
+			} else if cur.hasOrigin {
+				c.moveTo(cur, cur.origin.Offset, cur.origin.LeaderEpoch)
+			}
 		}
 		c.problems = slices.DeleteFunc(c.problems, func(p problem) bool { return p.cursor != nil && p.truncation == nil })
+		if unknown && c.member.active() {
+			if c.coordinator.Ready() {
+				c.leave("a transaction's outcome is unknown", func() {})
+			}
+			c.lose(errors.New("a transaction's outcome is unknown"), true)
+		}
 		return nil
 	})
 }

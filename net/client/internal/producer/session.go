@@ -71,6 +71,9 @@ func (s *session) die(cause error) {
 	if s.fatal == nil {
 		s.fatal = cause
 	}
+	if !s.latest.inDoubt {
+		s.tellConsumers(false)
+	}
 	s.stepAgain()
 }
 
@@ -247,7 +250,7 @@ func (s *session) end(t *transaction) {
 	ask(s, s.coordinator, req, s.newest(firstProtocolEndTxn), func(resp *kmsg.EndTxnResponse) wire.Code {
 		// A coordinator that moves or times out may have written its decision first.
 		code := wire.Code(resp.ErrorCode)
-		if fatal(code) || abortable(code) || code == wire.ConcurrentTransactions || code == wire.CoordinatorLoadInProgress {
+		if fatal(code) || abortable(code) || code == wire.CoordinatorLoadInProgress {
 			t.inDoubt = doubtedBefore
 		}
 		return code
@@ -257,6 +260,9 @@ func (s *session) end(t *transaction) {
 			t.announced, t.inDoubt = false, false
 			if resp.Version > firstProtocolEndTxn && resp.ProducerID >= 0 {
 				s.adopt(resp.ProducerID, resp.ProducerEpoch)
+			}
+			if req.Commit {
+				s.close(t, committed)
 			}
 		case req.Commit && abortable(code) && !t.inDoubt:
 			s.spoil(explain("committing", code, err))
@@ -280,5 +286,13 @@ func (s *session) close(t *transaction, outcome phase) {
 		part.enrolled = false
 	}
 	t.phase, t.enrolled, t.offsets = outcome, nil, nil
+	s.tellConsumers(outcome == committed)
 	s.stepAgain()
+}
+
+func (s *session) tellConsumers(committed bool) {
+	for _, decided := range s.latest.consumers {
+		s.producer.cluster.Notify(func() { decided(committed) })
+	}
+	s.latest.consumers = nil
 }

@@ -63,6 +63,8 @@ type transaction struct {
 	// inDoubt is set while a request to commit it may have taken effect.
 	inDoubt bool
 	offsets []*offsetCommit // not yet acknowledged, oldest first
+	// consumers wait to hear what became of their offsets.
+	consumers []func(committed bool)
 	// enrolled holds the partitions that the coordinator knows of, in the first
 	// protocol.
 	enrolled []*partition
@@ -135,13 +137,14 @@ func (p *Producer) Begin() error {
 	}
 }
 
-// An OffsetSource makes the request that commits a consumer's offsets.
-type OffsetSource func() (*kmsg.TxnOffsetCommitRequest, error)
+// An OffsetSource makes the request that commits a consumer's offsets. decided
+// hears the transaction's outcome, if that becomes known.
+type OffsetSource func() (req *kmsg.TxnOffsetCommitRequest, decided func(committed bool), err error)
 
 // SendOffsets makes a group's offsets part of the transaction. If that fails, so
 // does the transaction, since its records would be made a second time.
 func (p *Producer) SendOffsets(source OffsetSource, done func(error)) {
-	req, refusal := source()
+	req, decided, refusal := source()
 	commit := &offsetCommit{request: req}
 	spoil := func(t *transaction, err error) error {
 		if t == p.session.latest && !commit.acknowledged {
@@ -151,7 +154,10 @@ func (p *Producer) SendOffsets(source OffsetSource, done func(error)) {
 	}
 	p.transact(func(t *transaction) error {
 		switch err := p.session.obstacle(t); {
+		case err != nil && refusal != nil:
+			return err
 		case err != nil:
+			p.cluster.Notify(func() { decided(false) })
 			return err
 		case refusal != nil:
 			return spoil(t, refusal)
@@ -160,6 +166,7 @@ func (p *Producer) SendOffsets(source OffsetSource, done func(error)) {
 		default:
 			t.offsets = append(t.offsets, commit)
 		}
+		t.consumers = append(t.consumers, decided)
 		return nil
 	}, func(t *transaction) (bool, error) {
 		if !commit.acknowledged && t.failure != nil {
