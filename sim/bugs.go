@@ -36,6 +36,9 @@ func Bugs() []Bug {
 		bug(rules.HoldHWUnderMinISR, "KAFKA-15583", "H2", "E1"),
 		bug(rules.HWOnISRChange, "KAFKA-13091", "V2"),
 		bug(rules.RememberFiveBatches, "Redpanda 3039", "P1"),
+		bug(rules.VerifyTxnProduce, "KIP-890", "T3", "V2"),
+		bug(rules.BumpEpochPerTxn, "KAFKA-17754", "T1", "T2"),
+		bug(rules.ReplicateTxnPartitions, "Redpanda 6018", "T1"),
 	}
 }
 

@@ -17,11 +17,12 @@ const (
 )
 
 // neverInside lists what the inside profile rules out.
-var neverInside = []check.Kind{check.Lost, check.ReadThenLost, check.UncleanElections, check.CommittedCut, check.TruncationsDetected}
+var neverInside = []check.Kind{check.Lost, check.ReadThenLost, check.UncleanElections, check.CommittedCut, check.TruncationsDetected, check.LeftOpen}
 
 // rare lists what only seedsToReachRare are sure to reach.
 var rare = []check.Kind{
 	check.ReadThenLost, check.Reordered, check.TruncationsDetected, check.TopicDeletions, check.StaleCommits, check.Skipped, check.Reprocessed,
+	check.StorageErrors, check.PermittedAnomalies, check.LeftOpen,
 }
 
 // unreached returns the events and faults that the campaign should have had and
@@ -39,11 +40,15 @@ func (c *Campaign) unreached(r *Report) (missing []string) {
 	}
 	for _, kind := range check.Kinds {
 		excused := c.plan.Profile == check.Inside && slices.Contains(neverInside, kind) || r.Seeds < seedsToReachRare && slices.Contains(rare, kind)
+		excused = excused || c.plan.Workload == plan.Plain && slices.Contains(check.TransactionKinds, kind)
 		if r.Counts[string(kind)] == 0 && !excused {
 			missing = append(missing, string(kind))
 		}
 	}
-	var verbs []scenario.Verb
+	verbs := []scenario.Verb{scenario.FailFolder}
+	if c.plan.Workload != plan.Plain {
+		verbs = append(verbs, scenario.Stall)
+	}
 	for _, family := range plan.Families {
 		verbs = append(verbs, family.Verbs()...)
 	}

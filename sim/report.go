@@ -34,10 +34,11 @@ type Report struct {
 	// Discoveries is set by a hunt for historical bugs, whose control run this is.
 	Discoveries []Discovery `json:"discoveries,omitempty"`
 
-	hash      uint64
-	simulated time.Duration
-	notable   uint64 // counted from FirstSeed
-	gravity   int
+	hash         uint64
+	simulated    time.Duration
+	notable      uint64 // counted from FirstSeed
+	gravity      int
+	firstAnomaly *uint64 // the seed
 }
 
 // A Discovery says what it took to find a historical bug.
@@ -72,6 +73,9 @@ func (r *Report) add(result run.Result) {
 	if v := result.Violation; v != nil {
 		r.Failures = append(r.Failures, Failure{r.FirstSeed + uint64(r.Seeds), v.Invariant, v.At.Seconds(), v.Detail})
 	}
+	if r.firstAnomaly == nil && result.Counts[check.PermittedAnomalies] > 0 {
+		r.firstAnomaly = new(r.FirstSeed + uint64(r.Seeds))
+	}
 	r.weigh(result)
 	r.Seeds++
 	r.Events += result.Events
@@ -102,7 +106,7 @@ func (r *Report) WriteText(w io.Writer, replay func(seed uint64) string) error {
 	for _, section := range check.Sections {
 		var items []string
 		for _, kind := range section.Kinds {
-			if n := r.Counts[string(kind)]; n > 0 || slices.Contains(alwaysShown, kind) {
+			if n := r.Counts[string(kind)]; n > 0 || slices.Contains(alwaysShown, kind) || kind == check.PermittedAnomalies && r.Counts[string(check.Decisions)] > 0 {
 				items = append(items, fmt.Sprintf("%s %d", kind, n))
 			}
 		}
@@ -116,6 +120,10 @@ func (r *Report) WriteText(w io.Writer, replay func(seed uint64) string) error {
 	reasons := slices.SortedFunc(maps.Keys(r.Losses), func(a, b string) int { return cmp.Or(cmp.Compare(r.Losses[b], r.Losses[a]), cmp.Compare(a, b)) })
 	for _, reason := range reasons {
 		fmt.Fprintf(&out, "lost      %d %s\n", r.Losses[reason], reason)
+	}
+	if r.firstAnomaly != nil {
+		fmt.Fprintf(&out, "permitted %d late requests of first-protocol clients broke a transaction; the first: %s\n",
+			r.Counts[string(check.PermittedAnomalies)], replay(*r.firstAnomaly))
 	}
 	for _, f := range r.Failures {
 		fmt.Fprintf(&out, "\nseed %d fails %s at %.3fs: %s\nreplay: %s\n", f.Seed, f.Invariant, f.AtSeconds, strings.TrimSpace(f.Detail), replay(f.Seed))

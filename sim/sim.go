@@ -39,6 +39,8 @@ type Options struct {
 	// Brokers and Faults narrow what a seed draws. FaultFamilies lists the names.
 	Brokers int
 	Faults  []string
+	// Workload is "plain" or "transactions". With none, one seed in four has transactions.
+	Workload string
 	// Set gives each setting to the brokers, topics and clients that have it.
 	Set map[string]string
 	// DisabledRules names safety rules to turn off, to show what they prevent.
@@ -73,14 +75,16 @@ type Campaign struct {
 
 // New checks the options and reads the scenario. Any error is one of input.
 func New(opts Options) (*Campaign, error) {
-	c := &Campaign{opts: opts, plan: plan.Options{Profile: check.Profile(opts.Profile), Brokers: opts.Brokers}}
+	c := &Campaign{opts: opts, plan: plan.Options{Profile: check.Profile(opts.Profile), Brokers: opts.Brokers, Workload: plan.Workload(opts.Workload)}}
 	switch {
 	case opts.Duration < 0 || opts.Duration == 0 && opts.Seeds < 1:
 		return nil, fmt.Errorf("a campaign needs at least one seed, or a duration above zero")
 	case opts.Brokers < 0 || opts.Brokers > scenario.MaxBrokers:
 		return nil, fmt.Errorf("%d brokers is not between 1 and %d", opts.Brokers, scenario.MaxBrokers)
-	case opts.Scenario != "" && (opts.Brokers > 0 || len(opts.Faults) > 0):
-		return nil, fmt.Errorf("a scenario has its own brokers and faults; they can be chosen only for random runs")
+	case opts.Scenario != "" && (opts.Brokers > 0 || len(opts.Faults) > 0 || opts.Workload != ""):
+		return nil, fmt.Errorf("a scenario has its own brokers and faults, and its own workload; they can be chosen only for random runs")
+	case opts.Workload != "" && !slices.Contains(plan.Workloads, c.plan.Workload):
+		return nil, fmt.Errorf("there is no workload %q; choose %s or %s", opts.Workload, plan.Plain, plan.Transactions)
 	}
 	for _, name := range opts.Faults {
 		if !slices.Contains(plan.Families, plan.Family(name)) {

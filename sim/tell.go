@@ -44,6 +44,9 @@ var withoutRule = map[rules.Rule]string{
 	rules.HoldHWUnderMinISR:      "Here the high watermark moves on while the ISR is under its minimum.",
 	rules.HWOnISRChange:          "Here a leader does not work out its high watermark again when the ISR changes.",
 	rules.RememberFiveBatches:    "Here a broker remembers only the last batch of an idempotent producer.",
+	rules.VerifyTxnProduce:       "Here a leader takes a transactional write without asking whether its transaction is open.",
+	rules.BumpEpochPerTxn:        "Here a producer keeps its epoch from one transaction to the next, also on the second protocol.",
+	rules.ReplicateTxnPartitions: "Here a coordinator keeps the partitions of an open transaction in memory only.",
 }
 
 // Tell returns the story of a seed. If ctx ends, the shrinking stops early.
@@ -89,7 +92,8 @@ func (s *Story) WriteHTML(w io.Writer) error { return s.told.WriteHTML(w) }
 func (s *Story) ScenarioFile() ([]byte, error) { return s.source.Scenario.YAML() }
 
 // NotableSeed returns the first seed that failed, or else the first that lost
-// records, or else the first that duplicated or reordered some, or else the first.
+// records, had a permitted anomaly, or duplicated or reordered records, or else
+// the first.
 func (r *Report) NotableSeed() uint64 { return r.FirstSeed + r.notable }
 
 // weigh keeps the place of the gravest run so far.
@@ -97,8 +101,10 @@ func (r *Report) weigh(result run.Result) {
 	gravity := 0
 	switch {
 	case result.Violation != nil:
-		gravity = 3
+		gravity = 4
 	case result.Counts[check.Lost] > 0:
+		gravity = 3
+	case result.Counts[check.PermittedAnomalies] > 0:
 		gravity = 2
 	case result.Counts[check.Duplicated]+result.Counts[check.Reordered] > 0:
 		gravity = 1

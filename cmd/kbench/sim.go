@@ -84,6 +84,7 @@ func simRunCommand() *cobra.Command {
 	flags.StringSliceVar(&r.opts.Only, "only", nil, "judge by these invariants only, to see what an earlier breach leads to")
 	flags.StringSliceVar(&r.opts.Faults, "faults", nil, "draw only these kinds of fault: "+strings.Join(sim.FaultFamilies(), ", "))
 	flags.StringVar(&r.opts.Profile, "profile", "", "inside (any loss fails), outside (loss needs a recorded cause) or witness (loss must occur)")
+	flags.StringVar(&r.opts.Workload, "workload", "", "plain or transactions (default: one seed in four has transactions)")
 	flags.IntVar(&r.opts.Brokers, "brokers", 0, "the number of brokers (default: drawn from each seed)")
 	flags.StringArrayVar(&r.set, "set", nil, "a broker, topic, producer or consumer setting, as `key=value`")
 	flags.StringVar(&r.jsonPath, "json", "", "also write the report to this `file`")
@@ -169,6 +170,9 @@ func replayCommand(o sim.Options, seed uint64) string {
 	words = append(words, "--seed", fmt.Sprint(seed))
 	if o.Profile != "" {
 		words = append(words, "--profile", o.Profile)
+	}
+	if o.Workload != "" {
+		words = append(words, "--workload", o.Workload)
 	}
 	if o.Brokers > 0 {
 		words = append(words, "--brokers", fmt.Sprint(o.Brokers))

@@ -39,6 +39,12 @@ func Check(s *scenario.Scenario) (unjudged []string, err error) {
 			return nil, fmt.Errorf("topic %s: chaos judges the final log, so it cannot have compaction or retention", t.Name)
 		}
 	}
+	if s.Cluster.TwoFolders {
+		return nil, errors.New("two-folders: chaos gives each node one data folder")
+	}
+	if len(s.Processors) > 0 {
+		return nil, fmt.Errorf("processor %s: chaos cannot judge transactions", s.Processors[0].Name)
+	}
 	isClient := map[string]bool{}
 	for _, c := range s.Consumers {
 		if isClient[c.Name] = true; c.Group != "" {

@@ -66,8 +66,15 @@ func (c *Checker) addWritten(r *replica, b record.Batch) {
 		if p.topic.Compacted {
 			e.key = string(rec.Key)
 		}
-		if p.id.Topic != OffsetsTopic {
+		if p.id.Topic == TransactionTopic {
+			c.readStanding(e, rec)
+		} else if p.id.Topic != OffsetsTopic && !b.Control() {
 			c.matchSend(e, rec)
+		}
+		if b.Transactional() {
+			c.readPart(e, b, rec)
+		} else if e.send != nil && e.send.transaction != nil {
+			c.Fail("A0", "%v: %v is written at offset %d outside its transaction", p, e.send, e.offset)
 		}
 		p.written[e.position] = e
 		r.log = append(r.log, e)

@@ -53,7 +53,7 @@ type Options struct {
 
 // Optional lists the invariants without which a run can go on. The rest are what
 // the checker's mirrors and the end of a run depend on.
-var Optional = strings.Fields("I1 I2 I3 I4 H2 H3 H4 L2 L3 A1 A2 A3 A4 E1 E2 E3 E4 U1 U3 P1 G1")
+var Optional = strings.Fields("I1 I2 I3 I4 H2 H3 H4 L2 L3 A1 A2 A3 A4 E1 E2 E3 E4 U1 U3 P1 G1 T1 T2 T3")
 
 // Invariants lists them all.
 var Invariants = slices.Concat(Optional, strings.Fields("H1 L1 A0 V1 V2"))
@@ -101,6 +101,14 @@ type Checker struct {
 	groups       map[string]*Group
 	reader       record.Reader
 	record       record.Record
+
+	transactions []*Transaction // by number
+	pipelines    []*Pipeline
+	holders      map[string][]*Writer // of each transactional id, unless certainly fenced
+	// The coordinators' committed word, by transactional id and by producer id.
+	standings       map[string]*standing
+	coordinated     map[int64]*standing
+	transactionsCut bool
 }
 
 // New returns a Checker for a cluster that has not started yet.
@@ -112,15 +120,24 @@ func New(opts Options) *Checker {
 		digests:      map[uint64]uint64{},
 		controllers:  map[uint64]int32{},
 		nodes:        make([]*Node, opts.Nodes+1),
-		topics:       map[string]*Topic{OffsetsTopic: {Compacted: true}},
+		topics:       map[string]*Topic{OffsetsTopic: {Compacted: true}, TransactionTopic: {Compacted: true}},
 		partitions:   map[observe.PartitionID]*partition{},
 		acknowledged: map[TopicPartition]int64{},
 		groups:       map[string]*Group{},
+		holders:      map[string][]*Writer{},
+		standings:    map[string]*standing{},
+		coordinated:  map[int64]*standing{},
 	}
 }
 
-// OffsetsTopic is written by brokers, so its records match no Send.
-const OffsetsTopic = "__consumer_offsets"
+// The coordinators' topics.
+const (
+	OffsetsTopic     = "__consumer_offsets"
+	TransactionTopic = "__transaction_state"
+)
+
+// Internal reports whether brokers write the topic, so that its records match no Send.
+func Internal(topic string) bool { return topic == OffsetsTopic || topic == TransactionTopic }
 
 // Topic returns the allowances of the topics with that name, for the caller to
 // widen before it asks the cluster for the change.

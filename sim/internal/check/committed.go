@@ -19,7 +19,9 @@ type entry struct {
 	size      int64  // its share of its batch, in bytes
 	key       string // on a compacted topic
 	tombstone bool
-	send      *Send // nil in the offsets topic
+	send      *Send     // nil in an internal topic and on a marker
+	part      *part     // nil outside a transaction
+	standing  *standing // set in the transaction log
 	partition *partition
 	writtenAt time.Duration
 
@@ -35,7 +37,7 @@ type position struct {
 
 // removable reports whether compaction may have taken the record.
 func (e *entry) removable() bool {
-	return e.committed && (e.superseded || e.tombstone && e.partition.topic.Compacted)
+	return e.committed && !e.undecided() && (e.superseded || e.partition.topic.Compacted && (e.tombstone || e.hidden(true)))
 }
 
 // An era is the committed log between two elections that may lose records.
@@ -49,6 +51,7 @@ type era struct {
 	winner int32
 	cause  string
 
+	open         []span
 	newestByKey  map[string]*entry
 	newestSend   map[*Producer]int
 	latestAnswer int64 // the highest latest offset that a client was given
@@ -71,6 +74,7 @@ type partition struct {
 	// fewestReplicas is the shortest list of replicas that it has had.
 	fewestReplicas int
 	maxStart       int64 // the highest log start offset on any replica
+	lostCommitted  bool
 }
 
 func (p *partition) String() string { return fmt.Sprintf("%s-%d", p.id.Topic, p.id.Index) }
@@ -108,11 +112,14 @@ func (c *Checker) commit(in *era, leader *replica, highWatermark int64) {
 		if !e.committed || in == p.current() {
 			e.committed, e.committedIn = true, leader.state.LeaderEpoch
 		}
-		if p.topic.Compacted {
-			if older := in.newestByKey[e.key]; older != nil {
-				older.superseded = true
-			}
-			in.newestByKey[e.key] = e
+		if in != p.current() && !p.current().has(e) {
+			c.noteLost(e)
+		}
+		for _, ended := range in.index(e) {
+			c.partEnded(ended)
+		}
+		if e.standing != nil && in == p.current() {
+			c.commitStanding(e, leader.node)
 		}
 		if s := e.send; s != nil {
 			c.checkOnceAndInOrder(in, e)
@@ -120,6 +127,7 @@ func (c *Checker) commit(in *era, leader *replica, highWatermark int64) {
 		}
 		in.log = append(in.log, e)
 	}
+	c.checkOpenAreKnown(p)
 	c.checkEligibleHoldAll(p)
 }
 
@@ -140,7 +148,7 @@ func (c *Checker) checkOnceAndInOrder(in *era, e *entry) {
 func (c *Checker) beginEra(p *partition, m observe.Partition) {
 	old := p.current()
 	p.eras = append(p.eras, &era{
-		firstEpoch: m.LeaderEpoch, log: slices.Clone(old.log), winner: m.Leader,
+		firstEpoch: m.LeaderEpoch, log: slices.Clone(old.log), winner: m.Leader, open: slices.Clone(old.open),
 		cause:       fmt.Sprintf("the %s election of broker %d", m.Election, m.Leader),
 		newestByKey: maps.Clone(old.newestByKey), newestSend: maps.Clone(old.newestSend), latestAnswer: old.latestAnswer,
 	})
@@ -160,15 +168,17 @@ func (c *Checker) cutToWinner(p *partition) {
 	c.counts[CommittedCut] += now.end() - cut
 	c.tell(CommittedCut, now.winner, p, "%s loses the committed offsets %d to %d", now.cause, cut, now.end()-1)
 	for _, e := range now.log[cut:] {
+		c.noteLost(e)
 		if e.send != nil {
 			e.send.cutBy = now.cause
 		}
 	}
 	now.log, now.latestAnswer = now.log[:cut], min(now.latestAnswer, cut)
+	now.open = nil
 	clear(now.newestByKey)
 	clear(now.newestSend)
 	for _, e := range now.log {
-		now.newestByKey[e.key] = e
+		now.index(e)
 		if s := e.send; s != nil {
 			now.newestSend[s.producer] = max(now.newestSend[s.producer], s.id)
 		}

@@ -11,18 +11,19 @@ type Kind string
 
 // What became of the records.
 const (
-	Sent         Kind = "sent"
-	Acknowledged Kind = "acknowledged"
-	Refused      Kind = "refused"   // failed, and certainly not written
-	Unknown      Kind = "unknown"   // failed, and perhaps written
-	Abandoned    Kind = "abandoned" // unanswered when their producer died
-	Lost         Kind = "lost"      // acknowledged (with acks=0: sent), and not in the final log
-	ReadThenLost Kind = "read-then-lost"
-	Duplicated   Kind = "duplicated"
-	Reordered    Kind = "reordered"
-	Consumed     Kind = "consumed"
-	Compacted    Kind = "compacted"
-	Expired      Kind = "expired"
+	Sent          Kind = "sent"
+	Acknowledged  Kind = "acknowledged"
+	Refused       Kind = "refused"   // failed, and certainly not written
+	Unknown       Kind = "unknown"   // failed, and perhaps written
+	Abandoned     Kind = "abandoned" // unanswered when their producer died
+	Lost          Kind = "lost"      // acknowledged (with acks=0: sent), and not in the final log
+	ReadThenLost  Kind = "read-then-lost"
+	Duplicated    Kind = "duplicated"
+	Reordered     Kind = "reordered"
+	Consumed      Kind = "consumed"
+	Compacted     Kind = "compacted"
+	Expired       Kind = "expired"
+	StorageErrors Kind = "storage-errors" // failed with KAFKA_STORAGE_ERROR
 )
 
 // What the cluster did.
@@ -58,6 +59,29 @@ const (
 	Reprocessed         Kind = "reprocessed"
 )
 
+// What became of transactions.
+const (
+	TransactionsCommitted Kind = "transactions-committed" // as their producers were told
+	TransactionsAborted   Kind = "transactions-aborted"
+	CommitRequests        Kind = "commit-requests"
+	CommitsInDoubt        Kind = "commits-in-doubt"
+	ProducersFenced       Kind = "producers-fenced"
+	Decisions             Kind = "decisions"         // to commit or abort, in a coordinator's committed log
+	DecisionsResumed      Kind = "decisions-resumed" // completed in a later leader epoch
+	OverdueAborts         Kind = "overdue-aborts"    // of transactions past their timeout
+	LateRequests          Kind = "late-requests"     // that came after their transaction had ended
+	Transformed           Kind = "transformed"       // inputs with a committed output
+	AbortedHidden         Kind = "aborted-hidden"    // records that consumers passed over
+	PermittedAnomalies    Kind = "permitted-anomalies"
+	LeftOpen              Kind = "left-open" // at the end, after an election lost a marker or a coordinator's word
+)
+
+// TransactionKinds lists those.
+var TransactionKinds = []Kind{
+	CommitRequests, TransactionsCommitted, TransactionsAborted, CommitsInDoubt, ProducersFenced, Decisions, DecisionsResumed, OverdueAborts,
+	LateRequests, Transformed, AbortedHidden, PermittedAnomalies, LeftOpen,
+}
+
 // A Section is a titled part of a report.
 type Section struct {
 	Title string
@@ -66,12 +90,13 @@ type Section struct {
 
 // Sections holds every Kind once.
 var Sections = []Section{
-	{"records", []Kind{Sent, Acknowledged, Refused, Unknown, Abandoned, Lost, ReadThenLost, Duplicated, Reordered, Compacted, Expired}},
+	{"records", []Kind{Sent, Acknowledged, Refused, Unknown, Abandoned, Lost, ReadThenLost, Duplicated, Reordered, Compacted, Expired, StorageErrors}},
 	{"ISR", []Kind{ISRProposals, ISRShrinks, ISRExpansions, UnderMinISR}},
 	{"elections", []Kind{ISRElections, ELRElections, RecoveryElections, UncleanElections, Leaderless, ControllerElections}},
 	{"cluster", []Kind{Registrations, Fencings, Reassignments, TopicDeletions}},
 	{"logs", []Kind{Truncations, BytesDiscarded, LogResets, ShortRecoveries, CommittedCut}},
 	{"consumers", []Kind{Consumed, TruncationsDetected, Generations, Commits, StaleCommits, Skipped, Reprocessed}},
+	{"txns", TransactionKinds},
 }
 
 // Kinds lists every Kind.
@@ -86,8 +111,11 @@ var Kinds = func() (all []Kind) {
 var Moments = []Kind{
 	ISRProposals, ISRShrinks, ISRExpansions, UnderMinISR, ISRElections, ELRElections, RecoveryElections, UncleanElections,
 	Leaderless, ControllerElections, Registrations, Fencings, Reassignments, TopicDeletions,
-	Truncations, LogResets, ShortRecoveries, CommittedCut, TruncationsDetected, Generations,
+	Truncations, LogResets, ShortRecoveries, CommittedCut, TruncationsDetected, Generations, CommitRequests, Decisions, ProducersFenced,
 }
+
+// ClientMoments lists those that happen to a client.
+var ClientMoments = []Kind{CommitRequests, ProducersFenced}
 
 // Counts tallies a run or a campaign.
 type Counts map[Kind]int64
@@ -98,6 +126,8 @@ type Event struct {
 	Kind Kind
 	// Node is the one that acted or was acted on.
 	Node int32
+	// Client is set in its place if that was a client.
+	Client string
 	// Topic is empty for an event that is about no partition.
 	Topic     string
 	Partition int32
@@ -118,6 +148,13 @@ func (e Event) String() string {
 func (c *Checker) note(kind Kind, node int32, p *partition, format string, args ...any) {
 	c.counts[kind]++
 	c.tell(kind, node, p, format, args...)
+}
+
+// noteClient is note for what a client did or learnt.
+func (c *Checker) noteClient(kind Kind, client, format string, args ...any) {
+	if c.counts[kind]++; c.opts.OnEvent != nil {
+		c.opts.OnEvent(Event{At: c.opts.Now(), Kind: kind, Client: client, format: format, args: args})
+	}
 }
 
 func (c *Checker) tell(kind Kind, node int32, p *partition, format string, args ...any) {

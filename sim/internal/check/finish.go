@@ -19,10 +19,16 @@ func (c *Checker) Unsettled() string {
 			r := p.replicas[node]
 			// Automatic commits never end, and followers learn of each with the next.
 			s, busy := r.state, c.opts.CommitsForever && p.id.Topic == OffsetsTopic && !r.state.Leads
-			if !r.open || s.LeaderEpoch != m.LeaderEpoch || s.LogEnd != end || r.held() != end || s.LastStable != end && !busy {
+			if !r.open || s.LeaderEpoch != m.LeaderEpoch || s.LogEnd != end || r.held() != end || s.HighWatermark != end && !busy {
 				return fmt.Sprintf("%v has %d committed records in epoch %d, but broker %d (log open: %t) has log end %d and high watermark %d in epoch %d",
 					p, end, m.LeaderEpoch, node, r.open, s.LogEnd, s.HighWatermark, s.LeaderEpoch)
 			}
+			if s.LastStable != s.HighWatermark && !c.transactionsCut {
+				return fmt.Sprintf("%v has a hanging transaction: broker %d has the last stable offset %d and the high watermark %d", p, node, s.LastStable, s.HighWatermark)
+			}
+		}
+		if open := p.current().open; len(open) > 0 && !c.transactionsCut {
+			return fmt.Sprintf("%v has a hanging transaction: no marker follows offset %d of %v", p, open[0].records[0].offset, open[0].records[0].part.of)
 		}
 	}
 	return ""
@@ -64,6 +70,13 @@ func (c *Checker) Finish() []Loss {
 	}
 	for _, p := range c.live {
 		c.countReordered(p)
+		c.counts[LeftOpen] += int64(len(p.current().open))
+	}
+	for _, t := range c.transactions {
+		t.checkWhole()
+	}
+	for _, p := range c.pipelines {
+		p.finish()
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
 		c.groups[name].finish()

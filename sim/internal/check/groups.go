@@ -83,9 +83,21 @@ func (g *Group) Commit(generation int32, tp TopicPartition, offset int64) (succe
 		g.clock++
 		record.acked = g.clock
 		g.checker.counts[Commits]++
-		if generation >= 0 && generation < newest && g.checker.offsetsIntact() {
-			g.checker.Fail("G1", "group %s: a commit of generation %d succeeds after generation %d began", g.name, generation, newest)
-		}
+		g.checkGeneration(generation, newest)
+	}
+}
+
+// CommitInTransaction is Commit for an offset that awaits its transaction, and so
+// overwrites none as far as G1 is concerned.
+func (g *Group) CommitInTransaction(generation int32, tp TopicPartition, offset int64) (succeeded func()) {
+	newest := g.generation
+	g.commits[tp] = append(g.commits[tp], &commit{offset: offset})
+	return func() { g.checkGeneration(generation, newest) }
+}
+
+func (g *Group) checkGeneration(generation, newest int32) {
+	if generation >= 0 && generation < newest && g.checker.offsetsIntact() {
+		g.checker.Fail("G1", "group %s: a commit of generation %d succeeds after generation %d began", g.name, generation, newest)
 	}
 }
 
@@ -143,6 +155,9 @@ func (g *Group) finish() {
 			continue
 		}
 		for _, e := range p.current().log {
+			if e.hidden(true) || e.undecided() {
+				continue
+			}
 			switch times := g.processed[e.send]; {
 			case times > len(e.send.copies):
 				c.counts[Reprocessed]++

@@ -108,6 +108,7 @@ func (c *Checker) checkLeader(r *replica, old observe.Replica) {
 	if s.HighWatermark > in.end() && c.violation == nil {
 		c.commit(in, r, s.HighWatermark)
 	}
+	c.checkLastStable(r, in)
 	if s.ProposedISR != nil && (!sameTerm || s.PartitionEpoch != old.PartitionEpoch || !slices.Equal(s.ProposedISR, old.ProposedISR)) {
 		c.checkProposal(r)
 	}

@@ -24,6 +24,7 @@ type replica struct {
 	kept, durable  int64
 	stoppedUnclean bool
 	damaged        bool
+	mayVanish      bool   // its folder may have failed
 	admitted       uint64 // the metadata index at which it last became eligible
 
 	// proposedIn and proposedWith are the leader epoch in which it was last
@@ -113,6 +114,10 @@ func (n *Node) LogOpened(id observe.PartitionID, logStart, logEnd int64, batches
 	r := p.replicas[n.id]
 	c.checkUncleanRestart(r)
 	before, kept, durable := append([]*entry(nil), r.log...), r.kept, r.durable
+	if r.mayVanish && logEnd == 0 {
+		kept = 0
+	}
+	r.mayVanish = false
 	c.restartAt(r, logStart)
 	c.addBatches(r, batches(), true)
 	if c.violation != nil {

@@ -52,12 +52,18 @@ type Damage int
 const (
 	UnsyncedLost Damage = iota
 	EverythingLost
+	// FolderLost lets any log come back empty, and may strike a running node.
+	FolderLost
 )
 
 // Damage tells of a fault that may have taken records from a stopped node.
 func (c *Checker) Damage(node int32, d Damage) {
 	for _, p := range c.partitions {
 		r := p.replicas[node]
+		if d == FolderLost {
+			r.damaged, r.mayVanish = true, true
+			continue
+		}
 		if d == EverythingLost {
 			r.durable, r.stoppedUnclean = 0, r.stoppedUnclean || len(r.log) > 0
 		}

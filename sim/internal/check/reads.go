@@ -24,6 +24,9 @@ func (c *Checker) named(tp TopicPartition) *partition {
 
 // A Reader follows one run of a consumer.
 type Reader struct {
+	// ReadCommitted says that it must see only what transactions have committed.
+	ReadCommitted bool
+
 	checker *Checker
 	name    string
 	last    map[TopicPartition]*entry
@@ -31,7 +34,7 @@ type Reader struct {
 
 // NewReader returns the Reader for a consumer that has read nothing yet.
 func (c *Checker) NewReader(name string) *Reader {
-	return &Reader{c, name, map[TopicPartition]*entry{}}
+	return &Reader{checker: c, name: name, last: map[TopicPartition]*entry{}}
 }
 
 // Moved says that the next record need not follow the last: the partition was
@@ -44,7 +47,7 @@ func (r *Reader) Truncated(tp TopicPartition, divergedAt int64) {
 	r.Moved(tp)
 }
 
-// Received is H3 and U3. It returns the send that the record came from.
+// Received is H3, U3 and T2. It returns the send that the record came from.
 func (r *Reader) Received(tp TopicPartition, offset int64, key, value []byte, headers []record.Header) *Send {
 	c := r.checker
 	s := c.sendOf(key, value, headers)
@@ -63,6 +66,9 @@ func (r *Reader) Received(tp TopicPartition, offset int64, key, value []byte, he
 	if e == nil {
 		c.Fail("H3", "%s-%d: %s reads %v at offset %d, where it is not committed", tp.Topic, tp.Partition, r.name, s, offset)
 		return nil
+	}
+	if r.ReadCommitted && e.part != nil && e.part.ended&commits == 0 {
+		c.Fail("T2", "%v: %s reads offset %d of %v, which is open or aborted", e.partition, r.name, offset, e.part.of)
 	}
 	c.counts[Consumed]++
 	s.read, r.last[tp] = true, e
@@ -85,12 +91,14 @@ func follows(e, earlier *entry) bool {
 }
 
 // checkSequel checks that a consumer went straight from last to e, apart from
-// what compaction and retention took.
+// what compaction and retention took and what is hidden from it.
 func (r *Reader) checkSequel(last, e *entry) {
 	c, p := r.checker, e.partition
 	gapStart := e
-	for gapStart.previous != nil && gapStart.previous.offset > last.offset && gapStart.previous.removable() {
-		gapStart = gapStart.previous
+	for gapStart.previous != nil && gapStart.previous.offset > last.offset && r.mayMiss(gapStart.previous) {
+		if gapStart = gapStart.previous; gapStart.aborted() {
+			c.counts[AbortedHidden]++
+		}
 	}
 	switch {
 	case p.maxStart > 0 && gapStart.offset <= p.maxStart:
@@ -101,6 +109,8 @@ func (r *Reader) checkSequel(last, e *entry) {
 		c.Fail("H3", "%v: %s reads offset %d after offset %d", p, r.name, e.offset, last.offset)
 	}
 }
+
+func (r *Reader) mayMiss(e *entry) bool { return e.removable() || e.hidden(r.ReadCommitted) }
 
 // AskLatest is H4. Call it when a client asks for a partition's latest offset,
 // naming the leader epoch of the newest metadata; call the result with the answer.
@@ -168,13 +178,16 @@ func (c *Checker) View(tp TopicPartition) (View, bool) {
 	return v, true
 }
 
-// Unread reports whether a consumer at the given position has committed records
+// Unread reports whether the consumer, at the given position, has committed records
 // left to read.
-func (c *Checker) Unread(tp TopicPartition, position int64) bool {
-	p := c.named(tp)
+func (r *Reader) Unread(tp TopicPartition, position int64) bool {
+	p := r.checker.named(tp)
 	if p == nil {
 		return false
 	}
 	log := p.current().log
-	return slices.ContainsFunc(log[min(max(position, p.maxStart), int64(len(log))):], func(e *entry) bool { return !e.removable() })
+	if open := p.current().open; r.ReadCommitted && len(open) > 0 {
+		log = log[:open[0].records[0].offset]
+	}
+	return slices.ContainsFunc(log[min(max(position, p.maxStart), int64(len(log))):], func(e *entry) bool { return !r.mayMiss(e) })
 }

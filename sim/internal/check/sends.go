@@ -33,6 +33,9 @@ type Send struct {
 	copies   []*entry
 	read     bool
 	cutBy    string // the election that took it from the committed log
+
+	transaction *Transaction
+	input       *entry // that its transaction made it from
 }
 
 func (s *Send) String() string { return fmt.Sprintf("record %d of %s", s.id, s.producer.Name) }

@@ -59,9 +59,9 @@ func aftermath(s scenario.Step) []check.Kind {
 	switch {
 	case s.Verb == scenario.Reassign:
 		return []check.Kind{check.Reassignments, check.ISRProposals}
-	case len(s.Who) == 0 || strings.HasPrefix(s.Who[0], "producer") || strings.HasPrefix(s.Who[0], "consumer"):
+	case len(s.Who) == 0 || isClient(s.Who[0]):
 		return nil
-	case slices.Contains([]scenario.Verb{scenario.Stop, scenario.Kill, scenario.Crash, scenario.PowerLoss, scenario.Wipe, scenario.FailDisk}, s.Verb):
+	case slices.Contains([]scenario.Verb{scenario.Stop, scenario.Kill, scenario.Crash, scenario.PowerLoss, scenario.Wipe, scenario.FailDisk, scenario.FailFolder}, s.Verb):
 		if s.Who[0] == scenario.All || s.Who[0] == scenario.Brokers {
 			return []check.Kind{check.RecoveryElections, check.Registrations, check.ControllerElections, check.ISRProposals}
 		}
@@ -74,6 +74,10 @@ func aftermath(s scenario.Step) []check.Kind {
 		return []check.Kind{check.ControllerElections, check.ISRProposals}
 	}
 	return append(failover, check.Truncations)
+}
+
+func isClient(name string) bool {
+	return strings.HasPrefix(name, "producer") || strings.HasPrefix(name, "consumer") || strings.HasPrefix(name, "processor")
 }
 
 // scratchTopic is created and deleted under load.
@@ -89,6 +93,9 @@ func (d *drawing) drawFaults(allowed []Family) {
 	for i := range families {
 		families[i] = world.Pick(r, allowed...)
 	}
+	if len(d.Processors) > 0 && slices.Contains(allowed, Clients) && r.OneIn(2) {
+		families = append(families, Clients)
+	}
 	gap := world.Pick(r, 150*ms, 400*ms, 800*ms)
 	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: 200 * ms})
 	steps := 4 + r.IntN(8)
@@ -98,7 +105,8 @@ func (d *drawing) drawFaults(allowed []Family) {
 	}
 	for i := range steps {
 		r := d.stream("fault/" + strconv.Itoa(i))
-		s := d.drawStep(r, world.Pick(r, families...))
+		family := world.Pick(r, families...)
+		s := d.drawStep(r, family)
 		if previous := d.Steps[len(d.Steps)-1]; aftermath(previous) != nil && !r.OneIn(3) {
 			s.When, s.Within = world.Pick(r, aftermath(previous)...), min(previous.For, time.Second)+300*ms
 			s.After = world.Pick(r, 0, d.Cluster.Latency, 4*d.Cluster.Latency)
@@ -107,6 +115,9 @@ func (d *drawing) drawFaults(allowed []Family) {
 			}
 		} else {
 			s.After = r.Between(0, gap).Round(ms)
+		}
+		if len(d.Processors) > 0 {
+			d.aimAtTransactions(r, family, &s)
 		}
 		d.Steps = append(d.Steps, s)
 	}
@@ -156,6 +167,10 @@ func (d *drawing) drawStep(r world.Stream, family Family) scenario.Step {
 	switch s.Verb {
 	case scenario.Crash:
 		s.AtWrite, s.Power, s.IfTolerated = 1+r.IntN(world.Pick(r, 4, 30)), family == Power, family == Power
+	case scenario.FailDisk, scenario.FillDisk:
+		if d.Cluster.TwoFolders && !r.OneIn(3) {
+			s.Verb, s.IfTolerated = scenario.FailFolder, true
+		}
 	case scenario.PowerLoss, scenario.Wipe:
 		s.IfTolerated = true
 	case scenario.Isolate, scenario.Delay:

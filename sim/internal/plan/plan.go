@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -19,8 +20,9 @@ const ms = time.Millisecond
 
 // Options fix what would otherwise be drawn.
 type Options struct {
-	Profile check.Profile
-	Brokers int
+	Profile  check.Profile
+	Brokers  int
+	Workload Workload
 	// Faults are the families to draw from; none means all.
 	Faults []Family
 }
@@ -43,6 +45,9 @@ func Draw(seed uint64, opts Options) *scenario.Scenario {
 	d.drawTopics()
 	d.drawProducers()
 	d.drawConsumers()
+	if cmp.Or(opts.Workload, world.Pick(d.stream("workload"), Plain, Plain, Plain, Transactions)) == Transactions {
+		d.drawProcessors()
+	}
 	if d.Profile == check.Witness {
 		d.drawLoss()
 	}
@@ -96,6 +101,7 @@ func (d *drawing) drawCluster(brokers int) {
 	sometimes(r, c.Set, 10, "controlled.shutdown.enable", "false")
 	sometimes(r, c.Set, 4, "offsets.topic.num.partitions", "2")
 	sometimes(r, c.Set, 4, "replica.high.watermark.checkpoint.interval.ms", "50")
+	c.TwoFolders = d.stream("folders").OneIn(4)
 	d.ProbeEvery = world.Pick(r, 100*ms, 300*ms)
 }
 
@@ -109,23 +115,27 @@ func sometimes(r world.Stream, set scenario.Settings, n int, key string, values 
 func (d *drawing) drawTopics() {
 	r := d.stream("topics")
 	for _, name := range []string{"orders", "stock"}[:world.Pick(r, 1, 1, 1, 2)] {
-		t := scenario.Topic{Name: name, Partitions: world.Pick(r, 1, 1, 2, 3), ReplicationFactor: d.replicas, Set: scenario.Settings{}}
-		if r.OneIn(4) {
-			t.Set["cleanup.policy"] = world.Pick(r, "compact", "compact", "compact,delete")
-			t.Set["min.cleanable.dirty.ratio"] = "0.1"
-			t.Set["segment.ms"] = "500"
-			sometimes(r, t.Set, 2, "delete.retention.ms", "300")
-		}
-		sometimes(r, t.Set, 10, "retention.ms", "700", "2000")
-		sometimes(r, t.Set, 10, "retention.bytes", "1024")
-		sometimes(r, t.Set, 10, "segment.ms", "300")
-		sometimes(r, t.Set, 10, "message.timestamp.type", "LogAppendTime")
-		sometimes(r, t.Set, 20, "compression.type", "snappy", "uncompressed")
-		if d.Profile != check.Inside {
-			sometimes(r, t.Set, 2, "unclean.leader.election.enable", "true")
-		}
-		d.Topics = append(d.Topics, t)
+		d.Topics = append(d.Topics, d.drawTopic(r, name))
 	}
+}
+
+func (d *drawing) drawTopic(r world.Stream, name string) scenario.Topic {
+	t := scenario.Topic{Name: name, Partitions: world.Pick(r, 1, 1, 2, 3), ReplicationFactor: d.replicas, Set: scenario.Settings{}}
+	if r.OneIn(4) {
+		t.Set["cleanup.policy"] = world.Pick(r, "compact", "compact", "compact,delete")
+		t.Set["min.cleanable.dirty.ratio"] = "0.1"
+		t.Set["segment.ms"] = "500"
+		sometimes(r, t.Set, 2, "delete.retention.ms", "300")
+	}
+	sometimes(r, t.Set, 10, "retention.ms", "700", "2000")
+	sometimes(r, t.Set, 10, "retention.bytes", "1024")
+	sometimes(r, t.Set, 10, "segment.ms", "300")
+	sometimes(r, t.Set, 10, "message.timestamp.type", "LogAppendTime")
+	sometimes(r, t.Set, 20, "compression.type", "snappy", "uncompressed")
+	if d.Profile != check.Inside {
+		sometimes(r, t.Set, 2, "unclean.leader.election.enable", "true")
+	}
+	return t
 }
 
 func (d *drawing) drawProducers() {

@@ -44,12 +44,13 @@ func (r *runner) soften(s scenario.Step, n *node) scenario.Step {
 		len(e.wipedVoters) >= (r.scenario.Cluster.Controllers-1)/2 {
 		s.Verb = scenario.PowerLoss
 	}
-	if r.scenario.Profile != check.Inside || !n.config.IsBroker || e.syncsEveryWrite && s.Verb != scenario.Wipe {
+	if r.scenario.Profile != check.Inside || !n.config.IsBroker || e.syncsEveryWrite && s.Verb != scenario.Wipe && s.Verb != scenario.FailFolder {
 		return s
 	}
 	damaged := 1
 	for _, other := range r.nodes {
-		if other != n && (r.checker.Damaged(other.id) || other.crash != nil && other.crash.power) {
+		dying := slices.ContainsFunc(r.faults, func(f *fault) bool { return f.on == other.machine && f.verb == scenario.FailFolder })
+		if other != n && (dying || r.checker.Damaged(other.id) || other.crash != nil && other.crash.power) {
 			damaged++
 		}
 	}

@@ -13,6 +13,7 @@ import (
 // A fault is in force on a machine until it is lifted.
 type fault struct {
 	on   *machine
+	verb scenario.Verb
 	undo []func()
 	ends func() // tells the watcher
 }
@@ -44,7 +45,7 @@ func (r *runner) inject(s scenario.Step, m *machine, targets []*machine, tp chec
 	if s.IfTolerated {
 		s = r.soften(s, m.node)
 	}
-	f := &fault{on: m, ends: func() {}}
+	f := &fault{on: m, verb: s.Verb, ends: func() {}}
 	if s.Verb != scenario.Crash { // which counts when it strikes
 		r.injected[s.Verb]++
 		f.ends = r.watchFault(s, m, tp)
@@ -65,6 +66,8 @@ func (r *runner) inject(s scenario.Step, m *machine, targets []*machine, tp chec
 		f.undo = append(f.undo, m.freeze())
 	case scenario.Isolate, scenario.Delay, scenario.SlowFollower:
 		f.undo = r.impairLinks(s, m, targets, tp)
+	case scenario.Stall:
+		f.undo = append(f.undo, m.host.StallConnections())
 	case scenario.Reset:
 		m.host.ResetConnections()
 	case scenario.SlowDisk:
@@ -75,6 +78,9 @@ func (r *runner) inject(s scenario.Step, m *machine, targets []*machine, tp chec
 	case scenario.FailDisk:
 		// A replica that met an I/O error stays offline until its broker restarts.
 		f.undo = append(f.undo, m.node.breakDisk((*world.Disk).SetFailing), m.stop)
+	case scenario.FailFolder:
+		f.undo = append(f.undo, m.node.breakDisk(setSecondFolderDead), m.stop)
+		r.checker.Damage(m.node.id, check.FolderLost)
 	case scenario.Drift:
 		m.host.SetClockRate(s.Rate)
 		f.undo = append(f.undo, func() { m.host.SetClockRate(1) })
@@ -121,6 +127,12 @@ func (n *node) breakDisk(set func(*world.Disk, bool)) (mend func()) {
 	return func() {
 		set(n.host.Disk(), false)
 		n.diskFaults--
+	}
+}
+
+func setSecondFolderDead(d *world.Disk, dead bool) {
+	if d.SetDeadFolder(""); dead {
+		d.SetDeadFolder(scenario.SecondFolder)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kbench/kbench/internal/observe"
 	"github.com/kbench/kbench/sim/internal/check"
-	"github.com/kbench/kbench/sim/internal/workload"
 )
 
 // checkWritable is V1: whatever is still broken, each partition that can do
@@ -26,7 +25,7 @@ func (r *runner) checkWritable(bound time.Duration) {
 	written, writing := map[observe.PartitionID]bool{}, map[observe.PartitionID]bool{}
 	r.insist("V1", bound, func() (obstacle string) {
 		for _, p := range r.checker.Metadata().Partitions {
-			if written[p.ID] || p.ID.Topic == check.OffsetsTopic || r.needsImpaired(p) {
+			if written[p.ID] || check.Internal(p.ID.Topic) || r.needsImpaired(p) {
 				continue
 			}
 			obstacle = fmt.Sprintf("no write to %s-%d has committed: ISR %v, ELR %v, last known %v", p.ID.Topic, p.ID.Index, p.ISR, p.ELR, p.LastKnownELR)
@@ -95,7 +94,7 @@ func (r *runner) drain() {
 	counts := r.checker.Counts()
 	for consumed := int64(-1); counts[check.Consumed] > consumed && r.unsettled() != "" && !r.failed(); {
 		consumed = counts[check.Consumed]
-		if consumed > 10*int64(len(r.consumers))*counts[check.Sent] {
+		if consumed > 10*int64(len(r.members))*counts[check.Sent] {
 			return // they are reading in circles
 		}
 		r.poll(r.patience/4, r.unsettled)
@@ -116,7 +115,7 @@ func (r *runner) unsettled() string {
 			return left
 		}
 	}
-	return workload.Unstable(r.consumers)
+	return r.stage.Unstable(r.members)
 }
 
 // readBack returns an error if something could not be read just now. The checker

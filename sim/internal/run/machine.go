@@ -105,7 +105,14 @@ func (r *runner) addClients() {
 	for _, spec := range r.scenario.Consumers {
 		c := r.stage.NewConsumer(spec, partitions(spec.Topic))
 		r.consumers = append(r.consumers, c)
+		r.members = append(r.members, c)
 		add(spec.Name, c)
+	}
+	processors := map[string]*workload.Processor{}
+	for _, spec := range r.scenario.Processors {
+		p := r.stage.NewProcessor(spec, partitions(spec.To), processors[spec.StandbyFor])
+		processors[spec.Name], r.members = p, append(r.members, p)
+		add(spec.Name, p)
 	}
 }
 

@@ -67,6 +67,7 @@ type runner struct {
 	machines  []*machine
 	producers map[string]*workload.Producer
 	consumers []*workload.Consumer
+	members   []workload.Member
 
 	faults   []*fault
 	injected map[scenario.Verb]int64
@@ -110,13 +111,14 @@ func (r *runner) build() {
 		TrustsLastReplica: r.scenario.TrustsLastReplica,
 		CommitsForever:    slices.ContainsFunc(r.scenario.Consumers, func(c scenario.Consumer) bool { return c.Commit == scenario.CommitAuto }),
 	})
-	tap.Checker = r.checker
 	r.stage = &workload.Stage{World: r.world, Checker: r.checker, Brokers: c.Brokers, Logger: r.logger}
+	tap.Stage = r.stage
 	r.operator = r.stage.NewOperator()
 	r.envelope.plan(r.scenario.Steps)
 	r.envelope.syncsEveryWrite = cfg.Topic(nil).FlushMessages == 1
 	offsets := r.checker.Topic(check.OffsetsTopic)
 	offsets.MayElectUnclean, offsets.MinISRs = cfg.Topic(nil).UncleanElection, []int{cfg.Topic(nil).MinISR}
+	r.checker.Topic(check.TransactionTopic).MinISRs = []int{c.TransactionMinISR()}
 }
 
 func (r *runner) play() (losses []check.Loss) {

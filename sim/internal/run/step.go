@@ -154,6 +154,9 @@ func (r *runner) resolveOne(word string, tp check.TopicPartition) []*machine {
 		if r.moment != nil && r.moment.Node > 0 {
 			return r.machines[r.moment.Node-1 : r.moment.Node]
 		}
+		if r.moment != nil && r.moment.Client != "" {
+			return r.resolveOne(r.moment.Client, tp)
+		}
 		return r.resolveOne(scenario.Leader, tp)
 	default:
 		if id, err := strconv.Atoi(word); err == nil {

@@ -16,12 +16,13 @@ import (
 
 // A Scenario and a seed determine a run.
 type Scenario struct {
-	About     string        `yaml:"about,omitempty"`
-	Profile   check.Profile `yaml:"profile,omitempty"`
-	Cluster   Cluster       `yaml:"cluster,omitempty"`
-	Topics    []Topic       `yaml:"topics,omitempty"`
-	Producers []Producer    `yaml:"producers,omitempty"`
-	Consumers []Consumer    `yaml:"consumers,omitempty"`
+	About      string        `yaml:"about,omitempty"`
+	Profile    check.Profile `yaml:"profile,omitempty"`
+	Cluster    Cluster       `yaml:"cluster,omitempty"`
+	Topics     []Topic       `yaml:"topics,omitempty"`
+	Producers  []Producer    `yaml:"producers,omitempty"`
+	Consumers  []Consumer    `yaml:"consumers,omitempty"`
+	Processors []Processor   `yaml:"processors,omitempty"`
 	// ProbeEvery is the mean time between bare requests, which no client library
 	// retries or redirects.
 	ProbeEvery time.Duration `yaml:"probe-every,omitempty"`
@@ -46,6 +47,7 @@ type Cluster struct {
 	Brokers     int           `yaml:"brokers,omitempty"`
 	Controllers int           `yaml:"controllers,omitempty"`
 	Dedicated   bool          `yaml:"dedicated,omitempty"`
+	TwoFolders  bool          `yaml:"two-folders,omitempty"`
 	Latency     time.Duration `yaml:"latency,omitempty"`
 	DiskLatency time.Duration `yaml:"disk-latency,omitempty"`
 	Jitter      time.Duration `yaml:"jitter,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/security"
 	"github.com/kbench/kbench/net/client"
 )
 
@@ -17,6 +18,9 @@ const (
 	BrokerPort     = "9092"
 	ControllerPort = "9093"
 )
+
+// SecondFolder is the data folder that brokers have besides /data, if they have two.
+const SecondFolder = "/second"
 
 // HostName returns the name of a node's host.
 func HostName(node int32) string { return "node" + strconv.Itoa(int(node)) }
@@ -43,6 +47,7 @@ var (
 		"replica.high.watermark.checkpoint.interval.ms": "500",
 		"replica.lag.time.max.ms":                       "600",
 		"replica.socket.timeout.ms":                     "800",
+		"transaction.state.log.num.partitions":          "1",
 	}
 	clientDefaults = Settings{
 		"metadata.max.age.ms":                "2000",
@@ -98,14 +103,25 @@ func (c Cluster) Properties(node int32, address func(node int32, port string) st
 	if c.IsVoter(node) {
 		roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+address(node, ControllerPort))
 	}
+	folders := "/data"
+	if c.TwoFolders && c.IsBroker(node) {
+		folders += "," + SecondFolder
+	}
 	replicas := strconv.Itoa(min(3, c.Brokers))
 	return Merged(brokerDefaults, Settings{
 		"default.replication.factor": replicas, "offsets.topic.replication.factor": replicas,
-		"min.insync.replicas": strconv.Itoa(min(2, c.Brokers)),
+		"min.insync.replicas":                      strconv.Itoa(min(2, c.Brokers)),
+		"transaction.state.log.replication.factor": replicas, "transaction.state.log.min.isr": strconv.Itoa(min(2, c.Brokers)),
 	}, c.Set, Settings{
 		"node.id": strconv.Itoa(int(node)), "process.roles": strings.Join(roles, ","), "listeners": strings.Join(listeners, ","),
-		"controller.listener.names": "CONTROLLER", "controller.quorum.voters": strings.Join(voters, ","), "log.dirs": "/data",
+		"controller.listener.names": "CONTROLLER", "controller.quorum.voters": strings.Join(voters, ","), "log.dirs": folders,
 	})
+}
+
+// TransactionMinISR returns the minimum ISR of the transaction log.
+func (c Cluster) TransactionMinISR() int {
+	n, _ := strconv.Atoi(c.Properties(1, func(int32, string) string { return "" })["transaction.state.log.min.isr"])
+	return n
 }
 
 // Config returns the producer's configuration, without its bootstrap servers.
@@ -130,6 +146,9 @@ func strictly(warnings []string, err error) error {
 }
 
 func (s *Scenario) checkBrokerSettings(set Settings) error {
+	if err := refuseSecurity(set); err != nil {
+		return err
+	}
 	for _, key := range placement {
 		if _, ok := set[key]; ok {
 			return fmt.Errorf("the simulator sets %s itself", key)
@@ -150,12 +169,31 @@ func checkTopicSettings(set Settings) error {
 	return nil
 }
 
+// refuseSecurity keeps a scenario from naming key stores, which a client would open.
+func refuseSecurity(set Settings) error {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		if security.IsKey(key) {
+			return fmt.Errorf("%.100s: the simulator has no TLS or SASL", key)
+		}
+	}
+	return nil
+}
+
 func checkProducerSettings(set Settings) error {
+	if err := refuseSecurity(set); err != nil {
+		return err
+	}
+	if set["transactional.id"] != "" {
+		return errTransactionalProducer
+	}
 	_, warnings, err := Producer{Set: set}.Config()
 	return strictly(warnings, err)
 }
 
 func checkConsumerSettings(set Settings) error {
+	if err := refuseSecurity(set); err != nil {
+		return err
+	}
 	for _, key := range []string{"group.id", "enable.auto.commit"} {
 		if _, ok := set[key]; ok {
 			return fmt.Errorf("use the consumer's \"group\" and \"commit\" in place of %s", key)
@@ -181,10 +219,11 @@ func (v *validator) settings(path string, set Settings, check func(Settings) err
 	}
 }
 
-// Override gives each setting to all the brokers, topics, producers and consumers
+// Override gives each setting to all the brokers, topics and clients
 // that have such a key. It replaces the scenario's maps and changes none.
 func (s *Scenario) Override(set Settings) error {
 	s.Topics, s.Producers, s.Consumers = slices.Clone(s.Topics), slices.Clone(s.Producers), slices.Clone(s.Consumers)
+	s.Processors = slices.Clone(s.Processors)
 	type owner struct {
 		check func(Settings) error
 		sets  []*Settings
@@ -199,6 +238,12 @@ func (s *Scenario) Override(set Settings) error {
 	for i := range s.Consumers {
 		owners[3].sets = append(owners[3].sets, &s.Consumers[i].Set)
 	}
+	if len(s.Processors) > 0 {
+		owners = append(owners, owner{check: checkProcessorSettings})
+	}
+	for i := range s.Processors {
+		owners[4].sets = append(owners[4].sets, &s.Processors[i].Set)
+	}
 	// A key may be valid only beside another, so go round until none is taken.
 	taken, refusals := make([]Settings, len(owners)), map[string][]error{}
 	for progress := true; progress; {
@@ -211,7 +256,7 @@ func (s *Scenario) Override(set Settings) error {
 				}
 				trial := Merged(taken[i], Settings{key: set[key]})
 				if err := o.check(trial); err != nil {
-					refusals[key] = append(refusals[key], fmt.Errorf("  as a %s setting: %w", [...]string{"broker", "topic", "producer", "consumer"}[i], err))
+					refusals[key] = append(refusals[key], fmt.Errorf("  as a %s setting: %w", [...]string{"broker", "topic", "producer", "consumer", "processor"}[i], err))
 				} else {
 					taken[i], progress = trial, true
 				}

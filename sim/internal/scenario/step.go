@@ -56,11 +56,13 @@ const (
 	Pause        Verb = "pause"
 	Isolate      Verb = "isolate"
 	Reset        Verb = "reset"
+	Stall        Verb = "stall"
 	Delay        Verb = "delay"
 	SlowFollower Verb = "slow-follower"
 	SlowDisk     Verb = "slow-disk"
 	FillDisk     Verb = "fill-disk"
 	FailDisk     Verb = "fail-disk"
+	FailFolder   Verb = "fail-folder"
 	Drift        Verb = "drift"
 	JumpClock    Verb = "jump-clock"
 )
@@ -117,11 +119,13 @@ var verbs = map[Verb]grammar{
 	Pause:        {takesHosts, "as for", ""},
 	Isolate:      {takesHosts, "as for from one-way", ""},
 	Reset:        {takesHosts, "as", ""},
+	Stall:        {takesHosts, "as for", ""},
 	Delay:        {takesHosts, "as for from by", "by"},
 	SlowFollower: {takesNodes, "as for by", ""},
 	SlowDisk:     {takesNodes, "as for by", "by"},
 	FillDisk:     {takesNodes, "as for", ""},
 	FailDisk:     {takesNodes, "as for", ""},
+	FailFolder:   {takesNodes, "as for if-tolerated", ""},
 	Drift:        {takesHosts, "as for rate", "rate"},
 	JumpClock:    {takesHosts, "as by", "by"},
 

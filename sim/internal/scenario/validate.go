@@ -50,6 +50,7 @@ func (s *Scenario) FillDefaults() {
 			c.Commit = cmp.Or(c.Commit, CommitAfter)
 		}
 	}
+	s.fillProcessors()
 }
 
 // SplitPartition reads a name such as "orders-2". A topic's name alone stands for
@@ -112,7 +113,7 @@ func (v *validator) newName(path, name string) string {
 
 // Validate checks a scenario whose defaults are filled in.
 func (s *Scenario) Validate() error {
-	v := &validator{Scenario: s, topics: []string{check.OffsetsTopic}}
+	v := &validator{Scenario: s}
 	v.oneOf("profile", "profile", string(s.Profile), string(check.Inside), string(check.Outside), string(check.Witness))
 	c := s.Cluster
 	v.number("cluster.brokers", c.Brokers, 1, MaxBrokers)
@@ -127,6 +128,7 @@ func (s *Scenario) Validate() error {
 	}
 	v.settings("cluster.set", c.Set, s.checkBrokerSettings)
 	v.workload()
+	v.processors()
 	for i, step := range s.Steps {
 		v.step(fmt.Sprintf("steps.%d", i+1), step)
 	}
@@ -151,7 +153,7 @@ func (v *validator) workload() {
 	for i, p := range v.Producers {
 		path := fmt.Sprintf("producers.%d.", i+1)
 		v.clients, v.producers = append(v.clients, v.newName(path+"name", p.Name)), append(v.producers, p.Name)
-		v.oneOf(path+"topic", "topic", p.Topic, v.topics[1:]...)
+		v.oneOf(path+"topic", "topic", p.Topic, v.topics...)
 		v.pace(path+"every", p.Every)
 		v.number(path+"burst", p.Burst, 1, 1000)
 		v.number(path+"size", p.Size, 1, maxRecordSize)
@@ -161,7 +163,7 @@ func (v *validator) workload() {
 	for i, c := range v.Consumers {
 		path := fmt.Sprintf("consumers.%d.", i+1)
 		v.clients = append(v.clients, v.newName(path+"name", c.Name))
-		v.oneOf(path+"topic", "topic", c.Topic, v.topics[1:]...)
+		v.oneOf(path+"topic", "topic", c.Topic, v.topics...)
 		if v.require(c.Group != "" || c.Commit == "", path+"commit", "only a member of a group commits"); c.Group != "" {
 			v.oneOf(path+"commit", "time to commit", string(c.Commit), string(CommitBefore), string(CommitAfter), string(CommitAuto))
 		}
@@ -174,7 +176,7 @@ func (v *validator) newTopic(path, name string) {
 	legal := func(r rune) bool {
 		return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r)
 	}
-	v.require(name != "" && name != check.OffsetsTopic && strings.TrimFunc(name, legal) == "", path, "want a topic name of letters, digits, '.', '_' and '-'")
+	v.require(name != "" && !check.Internal(name) && strings.TrimFunc(name, legal) == "", path, "want a topic name of letters, digits, '.', '_' and '-'")
 	v.topics = append(v.topics, name)
 }
 
@@ -205,9 +207,10 @@ func (v *validator) step(path string, s Step) {
 	case s.Verb == CancelReassignment:
 		v.partition(at, s.Name)
 	default:
-		v.oneOf(at, "topic", s.Name, v.topics[1:]...)
+		v.oneOf(at, "topic", s.Name, v.topics...)
 	}
 	v.require(s.Verb != DeleteTopic || v.Topic(s.Name) == nil, at, "only a topic that create-topic made can be deleted")
+	v.require(s.Verb != FailFolder || v.Cluster.TwoFolders, at, "the cluster needs \"two-folders: true\"")
 	v.require(s.Verb != Produce || len(v.producers) > 0, at, "the scenario has no producer")
 	v.options(path+".", s)
 }
@@ -215,6 +218,8 @@ func (v *validator) step(path string, s Step) {
 func (v *validator) options(path string, s Step) {
 	if s.When != "" {
 		v.oneOf(path+"when", "event", string(s.When), names(check.Moments)...)
+		v.require(verbs[s.Verb].argument != takesNodes || !slices.Contains(s.Who, Affected) || !slices.Contains(check.ClientMoments, s.When),
+			path+"when", "%s affects a client, and %s takes nodes", s.When, s.Verb)
 	}
 	if s.With != "" {
 		v.oneOf(path+"with", "producer", s.With, v.producers...)
@@ -238,7 +243,7 @@ func (v *validator) options(path string, s Step) {
 
 func (v *validator) partition(path, name string) {
 	tp := v.SplitPartition(name)
-	v.oneOf(path, "topic", tp.Topic, v.topics...)
+	v.oneOf(path, "topic", tp.Topic, append([]string{check.OffsetsTopic, check.TransactionTopic}, v.topics...)...)
 	grows := slices.ContainsFunc(v.Steps, func(s Step) bool { return s.Verb == AddPartitions })
 	if t := v.Topic(tp.Topic); t != nil && !grows {
 		v.require(int(tp.Partition) < t.Partitions, path, "topic %s has no partition %d", t.Name, tp.Partition)

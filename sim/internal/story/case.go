@@ -54,7 +54,7 @@ func sameOutcome(original run.Result) func(run.Result) bool {
 			return r.Violation == nil && slices.ContainsFunc(r.Losses, func(l check.Loss) bool { return gist(l.Reason) == want })
 		}
 	}
-	for _, kind := range []check.Kind{check.Duplicated, check.Reordered} {
+	for _, kind := range []check.Kind{check.PermittedAnomalies, check.Duplicated, check.Reordered} {
 		if original.Counts[kind] > 0 {
 			return func(r run.Result) bool { return r.Violation == nil && r.Counts[kind] > 0 }
 		}

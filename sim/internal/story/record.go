@@ -51,6 +51,8 @@ type recorder struct {
 	focus    check.TopicPartition
 	// proposals are told only where the outcome is about one.
 	proposals bool
+	// transactions holds the names of those to tell of, as in "transaction 7 of ".
+	transactions []string
 
 	beats []beat
 	last  picture // at the latest look
@@ -90,6 +92,10 @@ func (r *recorder) Fault(f run.Fault) {
 }
 
 func (r *recorder) Event(e check.Event) {
+	if slices.Contains(check.TransactionKinds, e.Kind) {
+		r.transactionEvent(e)
+		return
+	}
 	if e.Topic != r.focus.Topic || e.Partition != r.focus.Partition {
 		return
 	}
@@ -106,6 +112,19 @@ func (r *recorder) Event(e check.Event) {
 		if r.proposals {
 			r.clauses = append(r.clauses, clause{change, text})
 		}
+	}
+}
+
+// transactionEvent tells of the transactions that the outcome is about, on whatever
+// partition, since the others would bury them.
+func (r *recorder) transactionEvent(e check.Event) {
+	text := r.retold(e.String())
+	switch {
+	case e.Kind == check.PermittedAnomalies:
+		r.clauses = append(r.clauses, clause{truncation, text})
+	case slices.ContainsFunc(r.transactions, func(name string) bool { return strings.Contains(text, name) }),
+		len(r.transactions) > 0 && (e.Kind == check.ProducersFenced || e.Kind == check.DecisionsResumed):
+		r.clauses = append(r.clauses, clause{change, text})
 	}
 }
 

@@ -82,6 +82,7 @@ func (s *shrinker) try(edit func(*scenario.Scenario)) bool {
 	t := *s.best.Scenario
 	t.Topics, t.Producers = slices.Clone(t.Topics), slices.Clone(t.Producers)
 	t.Consumers, t.Steps = slices.Clone(t.Consumers), slices.Clone(t.Steps)
+	t.Processors = slices.Clone(t.Processors)
 	if edit(&t); t.Validate() != nil {
 		return false
 	}

@@ -12,6 +12,11 @@ func (s *shrinker) dropWorkload() {
 	for i := len(s.now().Consumers) - 1; i >= 0; i-- {
 		s.try(func(t *scenario.Scenario) { t.Consumers = slices.Delete(t.Consumers, i, i+1) })
 	}
+	for i := len(s.now().Processors) - 1; i >= 0; i-- {
+		if !s.try(func(t *scenario.Scenario) { t.Processors = slices.Delete(t.Processors, i, i+1) }) && s.now().Processors[i].AbortEvery > 0 {
+			s.try(func(t *scenario.Scenario) { t.Processors[i].AbortEvery = 0 })
+		}
+	}
 	if s.now().ProbeEvery > 0 {
 		s.try(func(t *scenario.Scenario) { t.ProbeEvery = 0 })
 	}
@@ -48,6 +53,9 @@ func (s *shrinker) keepOnePartition(topic int) {
 }
 
 func (s *shrinker) dropNodes() {
+	if s.now().Cluster.TwoFolders {
+		s.try(func(t *scenario.Scenario) { t.Cluster.TwoFolders = false })
+	}
 	// A controller that no fault touches leaves only the brokers to think about.
 	if c := s.now().Cluster; !s.KeepSettings && (c.Controllers > 1 || !c.Dedicated) {
 		s.try(func(t *scenario.Scenario) { t.Cluster.Controllers, t.Cluster.Dedicated = 1, true })
@@ -71,7 +79,7 @@ func removeBroker(t *scenario.Scenario, broker int) {
 	c := &t.Cluster
 	c.Brokers--
 	c.Set = maps.Clone(c.Set)
-	for _, key := range []string{"default.replication.factor", "offsets.topic.replication.factor"} {
+	for _, key := range []string{"default.replication.factor", "offsets.topic.replication.factor", "transaction.state.log.replication.factor"} {
 		if n, _ := strconv.Atoi(c.Set[key]); n > c.Brokers {
 			c.Set[key] = strconv.Itoa(c.Brokers)
 		}
@@ -111,7 +119,7 @@ func removeBroker(t *scenario.Scenario, broker int) {
 
 // promises are the settings that say what may be lost. Without one of them the
 // same loss would mean something else.
-var promises = []string{"acks", "min.insync.replicas", "flush.messages", "log.flush.interval.messages"}
+var promises = []string{"acks", "min.insync.replicas", "flush.messages", "log.flush.interval.messages", "transaction.state.log.min.isr"}
 
 func (s *shrinker) dropSettings() {
 	if s.KeepSettings {
@@ -141,5 +149,8 @@ func (s *shrinker) dropSettings() {
 	}
 	for i := range s.now().Consumers {
 		drop(func(t *scenario.Scenario) *scenario.Settings { return &t.Consumers[i].Set })
+	}
+	for i := range s.now().Processors {
+		drop(func(t *scenario.Scenario) *scenario.Settings { return &t.Processors[i].Set })
 	}
 }

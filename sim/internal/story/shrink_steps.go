@@ -19,10 +19,16 @@ type stepLog struct {
 	times   []time.Duration // when the cluster was set up, and when each step was taken
 	checker *check.Checker
 	placed  []observe.Partition // before the first step
+	anomaly string              // the first
 }
 
-func (*stepLog) Fault(run.Fault)   {}
-func (*stepLog) Event(check.Event) {}
+func (*stepLog) Fault(run.Fault) {}
+
+func (l *stepLog) Event(e check.Event) {
+	if e.Kind == check.PermittedAnomalies && l.anomaly == "" {
+		l.anomaly = e.String()
+	}
+}
 
 func (l *stepLog) Step(at time.Duration, s scenario.Step) {
 	l.steps, l.times = append(l.steps, s), append(l.times, at)

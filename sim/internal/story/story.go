@@ -3,6 +3,7 @@ package story
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -35,6 +36,11 @@ func Tell(c Case) *Story {
 		r.focus, s.lost = chooseFocus(first.checker, result, r.focus)
 	}
 	r.proposals = result.Violation != nil && slices.Contains([]string{"I3", "I4"}, result.Violation.Invariant)
+	about := first.anomaly
+	if result.Violation != nil {
+		about = result.Violation.Detail
+	}
+	r.transactions = transactionNames.FindAllString(about, -1)
 	if c.play(r); len(r.beats) == 0 { // it failed before anything could be seen
 		r.last.copies = make([]check.Copy, c.Scenario.Cluster.Nodes()+1)
 		r.told = r.last
@@ -57,6 +63,8 @@ func Tell(c Case) *Story {
 	slices.Sort(s.brokers)
 	return s
 }
+
+var transactionNames = regexp.MustCompile(`transaction \d+ of `)
 
 func (p picture) holdsAny(records []check.Stretch) bool {
 	for _, c := range p.copies {
@@ -105,6 +113,8 @@ func title(r run.Result) string {
 		return "Invariant " + v.Invariant + " breaks"
 	case r.Counts[check.Lost] > 0:
 		return "The run loses " + counted(r.Counts[check.Lost], "record")
+	case r.Counts[check.PermittedAnomalies] > 0:
+		return "A late request of the first protocol breaks a transaction"
 	case r.Counts[check.Duplicated] > 0:
 		return "The run duplicates " + counted(r.Counts[check.Duplicated], "record")
 	case r.Counts[check.Reordered] > 0:
@@ -117,6 +127,9 @@ func describeOutcome(r run.Result, lost []check.Stretch) string {
 	if v := r.Violation; v != nil {
 		line, _, _ := strings.Cut(v.Detail, "\n")
 		return fmt.Sprintf("%s (breaks %s)", line, v.Invariant)
+	}
+	if n := r.Counts[check.PermittedAnomalies]; n > 0 && len(r.Losses) == 0 {
+		return fmt.Sprintf("in the end: %s broken, of %d committed", counted(n, "transaction"), r.Counts[check.TransactionsCommitted])
 	}
 	if len(r.Losses) == 0 {
 		return fmt.Sprintf("in the end: %d acknowledged, none lost, %d duplicated, %d reordered",

@@ -27,11 +27,13 @@ var wordings = map[scenario.Verb]wording{
 	scenario.Pause:        {"frozen", "freeze of %s", "end of the freeze of %s"},
 	scenario.Isolate:      {"cut off", "the network cuts off %s", "the network is back for %s"},
 	scenario.Reset:        {"", "reset of every connection of %s", ""},
+	scenario.Stall:        {"stalled", "some connections stall on %s", "what was held up arrives from %s"},
 	scenario.Delay:        {"slow network", "the network slows down for %s", "the network is fast again for %s"},
 	scenario.SlowFollower: {"slow", "fetches stall on %s", "fetches flow again on %s"},
 	scenario.SlowDisk:     {"slow disk", "the disk slows down on %s", "the disk is fast again on %s"},
 	scenario.FillDisk:     {"disk full", "the disk fills up on %s", "the disk has room again on %s"},
 	scenario.FailDisk:     {"disk errors", "the disk gives I/O errors on %s", "repair of the disk and restart of %s"},
+	scenario.FailFolder:   {"folder failed", "the second data folder fails on %s", "repair of the folder and restart of %s"},
 	scenario.Drift:        {"clock drift", "the clock drifts on %s", "the clock runs true again on %s"},
 	scenario.JumpClock:    {"", "the clock jumps on %s", ""},
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kbench/kbench/internal/config"
+	"github.com/kbench/kbench/internal/security"
 	"github.com/kbench/kbench/sim/internal/scenario"
 )
 
@@ -106,6 +107,10 @@ func (r *reader) set(key, value string) error {
 	key = r.presentName(key)
 	if o := ownerOf(key); o != nil {
 		r.given[o][key] = value
+		return nil
+	}
+	if security.IsKey(key) {
+		r.warnf("not simulated: %.100s", key)
 		return nil
 	}
 	var trial scenario.Scenario

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kbench/kbench/net/client"
 	"github.com/kbench/kbench/sim/internal/check"
@@ -48,18 +47,7 @@ func (s *Stage) NewConsumer(spec scenario.Consumer, partitions int) *Consumer {
 // Start reads from the group's committed offsets, or from the start.
 func (c *Consumer) Start(process *world.Process) {
 	r := &consumerRun{Consumer: c, process: process, reader: c.stage.Checker.NewReader(c.spec.Name)}
-	cfg := c.config
-	cfg.OnAssigned = func(partitions []client.TopicPartition) {
-		for _, tp := range partitions {
-			r.reader.Moved(check.TopicPartition(tp))
-		}
-	}
-	cfg.OnTruncation = func(e *client.TruncationError) {
-		r.reader.Truncated(check.TopicPartition(e.TopicPartition), e.DivergedAt)
-	}
-	var err error
-	r.core, err = client.NewConsumerCore(process, cfg)
-	must(err)
+	r.core = startConsumer(process, c.config, r.reader)
 	if c.run = r; c.group != nil {
 		must(r.core.Subscribe(c.spec.Topic))
 	} else {
@@ -70,6 +58,21 @@ func (c *Consumer) Start(process *world.Process) {
 		must(r.core.Assign(partitions...))
 	}
 	r.await()
+}
+
+func startConsumer(process *world.Process, cfg client.ConsumerConfig, reader *check.Reader) *client.ConsumerCore {
+	reader.ReadCommitted = cfg.ReadCommitted
+	cfg.OnAssigned = func(partitions []client.TopicPartition) {
+		for _, tp := range partitions {
+			reader.Moved(check.TopicPartition(tp))
+		}
+	}
+	cfg.OnTruncation = func(e *client.TruncationError) {
+		reader.Truncated(check.TopicPartition(e.TopicPartition), e.DivergedAt)
+	}
+	core, err := client.NewConsumerCore(process, cfg)
+	must(err)
+	return core
 }
 
 // Stop finishes what it has polled, commits and leaves the group.
@@ -91,10 +94,14 @@ func (c *Consumer) Unfinished() string {
 	if r == nil || r.busy {
 		return c.spec.Name + " is still at work"
 	}
-	for _, tp := range r.core.Assignment() {
-		position, known, err := r.core.TryPosition(tp)
-		if err != nil || !known || c.stage.Checker.Unread(check.TopicPartition(tp), position) {
-			return fmt.Sprintf("%s is at offset %d (known: %t) of %s-%d, with committed records unread", c.spec.Name, position, known, tp.Topic, tp.Partition)
+	return unread(c.spec.Name, r.core, r.reader)
+}
+
+func unread(name string, core *client.ConsumerCore, reader *check.Reader) string {
+	for _, tp := range core.Assignment() {
+		position, known, err := core.TryPosition(tp)
+		if err != nil || !known || reader.Unread(check.TopicPartition(tp), position) {
+			return fmt.Sprintf("%s is at offset %d (known: %t) of %s-%d, with committed records unread", name, position, known, tp.Topic, tp.Partition)
 		}
 	}
 	return ""
@@ -155,31 +162,12 @@ func (r *consumerRun) finishWork() {
 	}
 }
 
-// Unstable says why some group of the given consumers has not settled: its
-// members are in one generation and own every partition between them. It returns
-// the empty string if all have.
-func Unstable(consumers []*Consumer) string {
-	for _, c := range consumers {
-		if c.group == nil {
-			continue
-		}
-		var owned []client.TopicPartition
-		for _, other := range consumers {
-			if other.group != c.group {
-				continue
-			}
-			if c.run == nil || other.run == nil || other.run.core.Stats().Generation != c.run.core.Stats().Generation {
-				return fmt.Sprintf("%s and %s are not in one generation of group %s", c.spec.Name, other.spec.Name, c.spec.Group)
-			}
-			owned = append(owned, other.run.core.Assignment()...)
-		}
-		for _, p := range c.stage.Checker.Metadata().Partitions {
-			if p.ID.Topic == c.spec.Topic && !slices.Contains(owned, client.TopicPartition{Topic: p.ID.Topic, Partition: p.ID.Index}) {
-				return fmt.Sprintf("no member of group %s owns %s-%d", c.spec.Group, p.ID.Topic, p.ID.Index)
-			}
-		}
+func (c *Consumer) membership() membership {
+	m := membership{name: c.spec.Name, group: c.spec.Group, topic: c.spec.Topic}
+	if c.run != nil {
+		m.core = c.run.core
 	}
-	return ""
+	return m
 }
 
 // FetchCommitted asks for the committed offsets of what the consumer owns, so

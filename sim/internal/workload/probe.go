@@ -30,7 +30,7 @@ func (o *Operator) Probe(every time.Duration) {
 	p := world.Pick(o.random, partitions...)
 	node := world.Pick(o.random, p.Replicas...)
 	switch {
-	case o.random.OneIn(2) || p.ID.Topic == check.OffsetsTopic:
+	case o.random.OneIn(2) || check.Internal(p.ID.Topic):
 		o.AskLatest(p)
 	case o.random.OneIn(4) && o.outstanding(p.Leader) < 4:
 		o.repeat(p.ID)
@@ -76,6 +76,9 @@ func (o *Operator) write(node int32, s *check.Send, stamp record.Producer, done 
 			checker.Acknowledged(s, offset)
 		} else {
 			checker.Failed(s, code != wire.NotEnoughReplicas)
+		}
+		if code == wire.KafkaStorageError {
+			checker.Counts()[check.StorageErrors]++
 		}
 		done(code == wire.None)
 	})

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/net/wire"
 	"github.com/kbench/kbench/sim/internal/check"
 	"github.com/kbench/kbench/sim/internal/scenario"
 	"github.com/kbench/kbench/sim/internal/world"
@@ -112,9 +113,7 @@ func (r *producerRun) pump() {
 			r.next = r.makeRecord()
 		}
 		s := r.next
-		err := r.core.TrySend(&client.Message{
-			Topic: s.Topic, Partition: s.Partition, HasPartition: true, Key: s.Key, Value: s.Value, Headers: s.Headers, Token: s.Token(),
-		}, r.onResult)
+		err := r.core.TrySend(message(s), r.onResult)
 		if errors.Is(err, client.ErrNoMetadata) || errors.Is(err, client.ErrBufferFull) {
 			r.waiting = true
 			r.process.After(r.config.RetryBackoff/4+r.stage.World.Latency(), func() {
@@ -146,16 +145,26 @@ func (r *producerRun) makeRecord() *check.Send {
 }
 
 func (r *producerRun) result(result client.Result) {
-	if !r.process.Alive() {
+	if r.process.Alive() {
+		r.pending--
+		r.stage.report(result)
+	}
+}
+
+func message(s *check.Send) *client.Message {
+	return &client.Message{Topic: s.Topic, Partition: s.Partition, HasPartition: true, Key: s.Key, Value: s.Value, Headers: s.Headers, Token: s.Token()}
+}
+
+func (s *Stage) report(result client.Result) {
+	checker := s.Checker
+	send := checker.Send(result.Token)
+	if result.Err == nil {
+		checker.Acknowledged(send, result.Offset)
 		return
 	}
-	checker := r.stage.Checker
-	r.pending--
-	s := checker.Send(result.Token)
-	if result.Err == nil {
-		checker.Acknowledged(s, result.Offset)
-		return
+	if errors.Is(result.Err, wire.KafkaStorageError.Err()) {
+		checker.Counts()[check.StorageErrors]++
 	}
 	failure, ok := errors.AsType[*client.DeliveryError](result.Err)
-	checker.Failed(s, !ok || failure.MaybeWritten)
+	checker.Failed(send, !ok || failure.MaybeWritten)
 }

@@ -15,7 +15,7 @@ import (
 // A Tap reads group requests and their answers off the wire. That way G1 judges
 // the coordinator by what it said, whatever the client library made of it.
 type Tap struct {
-	Checker *check.Checker
+	*Stage
 	// Node returns the id of the node on a host.
 	Node func(*world.Host) int32
 	// OnMessage, if set, hears every request and response that can be decoded.
@@ -23,6 +23,8 @@ type Tap struct {
 
 	exchanges map[exchangeID]exchange
 }
+
+var judged = []kmsg.Key{kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.SyncGroup, kmsg.TxnOffsetCommit, kmsg.EndTxn}
 
 type exchangeID struct {
 	client        *world.Conn
@@ -44,7 +46,7 @@ func (t *Tap) OnFrame(to *world.Conn, frame []byte) {
 		return
 	}
 	key := kmsg.Key(binary.BigEndian.Uint16(frame))
-	if t.OnMessage == nil && key != kmsg.OffsetCommit && key != kmsg.OffsetFetch && key != kmsg.SyncGroup {
+	if t.OnMessage == nil && !slices.Contains(judged, key) {
 		return
 	}
 	request, correlationID, ok := decodeRequest(slices.Clone(frame))
@@ -59,6 +61,12 @@ func (t *Tap) OnFrame(to *world.Conn, frame []byte) {
 		x.answered = t.onFetch(t.Node(to.Host()), r)
 	case *kmsg.SyncGroupRequest:
 		x.answered = t.onSync(r)
+	case *kmsg.TxnOffsetCommitRequest:
+		x.answered = t.onTransactionalCommit(r)
+	case *kmsg.EndTxnRequest:
+		if sentIn := t.writtenIn[to.Peer()]; sentIn != nil {
+			sentIn.EndArrived(t.Node(to.Host()), r.ProducerID, r.ProducerEpoch, r.Commit)
+		}
 	}
 	if t.exchanges == nil {
 		t.exchanges = map[exchangeID]exchange{}
@@ -110,6 +118,28 @@ func (t *Tap) onCommit(request *kmsg.OffsetCommitRequest) func(kmsg.Response) {
 	}
 }
 
+func (t *Tap) onTransactionalCommit(request *kmsg.TxnOffsetCommitRequest) func(kmsg.Response) {
+	group, succeeded := t.Checker.Group(request.Group), map[check.TopicPartition]func(){}
+	for _, topic := range request.Topics {
+		for _, part := range topic.Partitions {
+			tp := check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}
+			succeeded[tp] = group.CommitInTransaction(request.Generation, tp, part.Offset)
+		}
+	}
+	return func(response kmsg.Response) {
+		for _, topic := range response.(*kmsg.TxnOffsetCommitResponse).Topics {
+			for _, part := range topic.Partitions {
+				switch wire.Code(part.ErrorCode) {
+				case wire.None:
+					succeeded[check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}]()
+				case wire.IllegalGeneration, wire.UnknownMemberID:
+					group.RefusedStale()
+				}
+			}
+		}
+	}
+}
+
 // onFetch knows both forms of the request: from version 8 it lists groups.
 func (t *Tap) onFetch(node int32, request *kmsg.OffsetFetchRequest) func(kmsg.Response) {
 	name := request.Group
@@ -119,20 +149,24 @@ func (t *Tap) onFetch(node int32, request *kmsg.OffsetFetchRequest) func(kmsg.Re
 	answered := t.Checker.Group(name).Fetch(node)
 	return func(response kmsg.Response) {
 		r := response.(*kmsg.OffsetFetchResponse)
-		judge := func(groupCode, code int16, topic string, partition int32, offset int64) {
-			if groupCode == 0 && code == 0 {
-				answered(check.TopicPartition{Topic: topic, Partition: partition}, offset)
+		judge := func(groupCode, code int16, topic string, partition int32, offset int64, metadata *string) {
+			if groupCode != 0 || code != 0 {
+				return
+			}
+			tp := check.TopicPartition{Topic: topic, Partition: partition}
+			if answered(tp, offset); metadata != nil {
+				t.Checker.OffsetServed(tp, offset, *metadata)
 			}
 		}
 		for _, topic := range r.Topics {
 			for _, part := range topic.Partitions {
-				judge(r.ErrorCode, part.ErrorCode, topic.Topic, part.Partition, part.Offset)
+				judge(r.ErrorCode, part.ErrorCode, topic.Topic, part.Partition, part.Offset, part.Metadata)
 			}
 		}
 		for _, group := range r.Groups {
 			for _, topic := range group.Topics {
 				for _, part := range topic.Partitions {
-					judge(group.ErrorCode, part.ErrorCode, topic.Topic, part.Partition, part.Offset)
+					judge(group.ErrorCode, part.ErrorCode, topic.Topic, part.Partition, part.Offset, part.Metadata)
 				}
 			}
 		}

@@ -18,6 +18,8 @@ type Stage struct {
 	Brokers int
 	// Logger returns the log of the named host.
 	Logger func(host string) *slog.Logger
+
+	writtenIn map[*world.Conn]*check.Transaction
 }
 
 // An Application is a client program that can be run, ended and run again.

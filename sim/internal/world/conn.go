@@ -46,6 +46,7 @@ type Conn struct {
 	paused  bool
 	waiting bool // a read is scheduled
 	closed  bool
+	stalls  int // faults that hold up what it sends
 }
 
 func (p *Process) newConn(remote *Host, port string) *Conn {

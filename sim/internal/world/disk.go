@@ -2,6 +2,8 @@ package world
 
 import (
 	"errors"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,7 +19,9 @@ type Disk struct {
 	random     Stream
 	slowness   time.Duration
 	full       bool
+	room       int // the writes that a full disk still takes
 	failing    bool
+	deadFolder string
 	inspecting bool
 
 	// The process dies in the change to the disk that takes fuse to zero.
@@ -36,7 +40,35 @@ func (h *Host) Disk() *Disk {
 }
 
 // FS returns the file system. Wipe replaces it.
-func (d *Disk) FS() vfs.FS { return d.mem }
+func (d *Disk) FS() vfs.FS { return volume{d.mem, d} }
+
+// A volume is a file system that knows when its disk is full.
+type volume struct {
+	*vfs.Mem
+	disk *Disk
+}
+
+// A node holds space back in files with this prefix. Memory allocates them no
+// blocks, so each stands for a number of writes.
+const (
+	reservePrefix = ".reserve-"
+	reserveWrites = 300
+)
+
+func (v volume) Space(dir string) (total, free int64, err error) {
+	if total, free, err = v.Mem.Space(dir); v.disk.full {
+		free = 0
+	}
+	return total, free, err
+}
+
+func (v volume) Remove(name string) error {
+	err := v.Mem.Remove(name)
+	if err == nil && v.disk.full && strings.HasPrefix(filepath.Base(name), reservePrefix) {
+		v.disk.room += reserveWrites
+	}
+	return err
+}
 
 // Wipe kills the host's process and leaves the disk empty.
 func (d *Disk) Wipe() {
@@ -50,11 +82,16 @@ func (d *Disk) Wipe() {
 // SetSlow adds up to the given time to every background job.
 func (d *Disk) SetSlow(by time.Duration) { d.slowness = by }
 
-// SetFull makes whatever needs space fail with ENOSPC.
-func (d *Disk) SetFull(full bool) { d.full = full }
+// SetFull makes whatever needs space fail with ENOSPC, but for what a node frees
+// from its reserve.
+func (d *Disk) SetFull(full bool) { d.full, d.room = full, 0 }
 
 // SetFailing makes one operation in eight fail with EIO.
 func (d *Disk) SetFailing(failing bool) { d.failing = failing }
+
+// SetDeadFolder makes every operation in a folder fail with EIO, as if that were a
+// disk of its own. The empty string mends it.
+func (d *Disk) SetDeadFolder(path string) { d.deadFolder = path }
 
 // CrashAfter kills the process in the middle of its nth change to the disk from
 // now, and cuts the power too if asked. Zero calls that off.
@@ -72,7 +109,7 @@ func (d *Disk) Inspect(read func() []byte) []byte {
 	return read()
 }
 
-func (d *Disk) before(op vfs.Op, _ string) error {
+func (d *Disk) before(op vfs.Op, path string) error {
 	if d.inspecting {
 		return nil
 	}
@@ -91,6 +128,10 @@ func (d *Disk) before(op vfs.Op, _ string) error {
 		}
 	}
 	switch {
+	case d.deadFolder != "" && strings.HasPrefix(filepath.ToSlash(path), d.deadFolder):
+		return syscall.EIO
+	case d.full && grows && d.room > 0:
+		d.room--
 	case d.full && grows:
 		return syscall.ENOSPC
 	case d.failing && d.random.OneIn(8):

@@ -81,6 +81,25 @@ func (h *Host) ResetConnections() {
 	}
 }
 
+// StallConnections holds up what the host's process sends on about half of its
+// present connections, as a bad path among several would, until lift is called.
+// New connections work, so a retry can overtake the request that it repeats.
+func (h *Host) StallConnections() (lift func()) {
+	var hit []*Conn
+	if h.process != nil {
+		hit = slices.DeleteFunc(slices.Clone(h.process.conns), func(*Conn) bool { return h.network.OneIn(2) })
+	}
+	for _, c := range hit {
+		c.stalls++
+	}
+	return func() {
+		for _, c := range hit {
+			c.stalls--
+		}
+		h.World().retryStalled()
+	}
+}
+
 func (w *World) latency(c *Conn) time.Duration {
 	random := c.process.host.network
 	d := random.delay(w.opts.Latency)
@@ -95,7 +114,7 @@ func (w *World) latency(c *Conn) time.Duration {
 // blocked reports whether c's next packet cannot arrive now. A handshake needs
 // both directions.
 func (w *World) blocked(c *Conn, handshake bool) bool {
-	return c.remote.off || slices.ContainsFunc(w.faults, func(f *LinkFault) bool {
+	return c.stalls > 0 || c.remote.off || slices.ContainsFunc(w.faults, func(f *LinkFault) bool {
 		return f.Delay == 0 && (f.covers(c) || handshake && f.Port == "" && f.From == c.remote && f.To == c.process.host)
 	})
 }

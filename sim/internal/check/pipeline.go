@@ -1,0 +1,80 @@
+package check
+
+import "fmt"
+
+// A Pipeline is a group that turns each record of a topic into one record of
+// another, in transactions.
+type Pipeline struct {
+	checker *Checker
+	group   string
+	topic   string
+	outputs map[*entry]*Send // the committed one of each input
+	// disturbedBy is a transaction on which a late request of the first protocol
+	// took effect. The group's offsets may since disagree with its output.
+	disturbedBy *Transaction
+}
+
+// An Input is a record that a Reader has received.
+type Input struct{ entry *entry }
+
+// Input returns the record of the partition that was received last.
+func (r *Reader) Input(tp TopicPartition) Input { return Input{r.last[tp]} }
+
+// Pipeline returns the pipeline of the group that reads the topic.
+func (c *Checker) Pipeline(group, topic string) *Pipeline {
+	for _, p := range c.pipelines {
+		if p.group == group && p.topic == topic {
+			return p
+		}
+	}
+	p := &Pipeline{checker: c, group: group, topic: topic, outputs: map[*entry]*Send{}}
+	c.pipelines = append(c.pipelines, p)
+	return p
+}
+
+// partEnded follows a record whose marker has just been committed.
+func (c *Checker) partEnded(e *entry) {
+	t := e.part.of
+	if c.checkPart(e); t == nil || e.part.ended != commits {
+		return
+	}
+	p := t.writer.pipeline
+	if e.part.late {
+		p.disturbedBy = t // old offsets have replaced newer ones
+	}
+	s := e.send
+	if s == nil || s.input == nil {
+		return
+	}
+	if first := p.outputs[s.input]; first == nil {
+		p.outputs[s.input] = s
+		c.counts[Transformed]++
+	} else if first != s {
+		p.breach(s.input, fmt.Sprintf("%v: offset %d of %v is the second committed output for offset %d of %v, after that of %v",
+			e.partition, e.offset, t, s.input.offset, s.input.partition, first.transaction))
+	}
+}
+
+// breach is T1 as the application sees it: each input is in the output once.
+func (p *Pipeline) breach(input *entry, harm string) {
+	switch c := p.checker; {
+	case c.transactionsCut || input.partition.lostCommitted:
+	case p.disturbedBy != nil:
+		c.permit(p.disturbedBy, p.disturbedBy.lateRequest(), harm)
+	default:
+		c.Fail("T1", "%s", harm)
+	}
+}
+
+func (p *Pipeline) finish() {
+	for _, from := range p.checker.live {
+		if from.id.Topic != p.topic {
+			continue
+		}
+		for _, e := range from.current().log {
+			if p.outputs[e] == nil && e.offset >= from.maxStart && !e.removable() && !e.hidden(true) {
+				p.breach(e, fmt.Sprintf("%v: group %s has no committed output for offset %d", from, p.group, e.offset))
+			}
+		}
+	}
+}

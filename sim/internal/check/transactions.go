@@ -1,0 +1,234 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Writer is one producer's hold on a transactional id, from its first request
+// until it is closed.
+type Writer struct {
+	Producer
+	// FirstProtocol says that its epoch outlasts its transactions.
+	FirstProtocol bool
+
+	checker      *Checker
+	id           string
+	pipeline     *Pipeline
+	predecessors []*Writer // those that held the id when this one set out
+	successor    *Writer   // one that has certainly fenced it
+	latest       *Transaction
+}
+
+// A Transaction is what an application did between Begin and the end.
+type Transaction struct {
+	writer *Writer
+	number int
+	sends  []*Send
+	// offsets is how many partitions' offsets it sent.
+	offsets int
+	parts   []*entry
+
+	askedToCommit bool
+	fencedBy      *Writer // at the time of asking
+	told          verdict // zero while the application does not know
+	// lateEnds are the writer's requests to end earlier transactions that reached a
+	// broker during this one.
+	lateEnds  []lateEnd
+	anomalous bool
+}
+
+type lateEnd struct {
+	stamp
+	verdict verdict
+	of      *Transaction
+}
+
+func (t *Transaction) String() string {
+	return fmt.Sprintf("transaction %d of %s", t.number, t.writer.Name)
+}
+
+// NewWriter is called before a producer asks for the id.
+func (p *Pipeline) NewWriter(name, transactionalID string, firstProtocol bool) *Writer {
+	c := p.checker
+	return &Writer{
+		Producer: Producer{Name: name, Acks: -1, Idempotent: true}, FirstProtocol: firstProtocol,
+		checker: c, id: transactionalID, pipeline: p, predecessors: c.holders[transactionalID],
+	}
+}
+
+// Initialized says that the writer was given the id.
+func (w *Writer) Initialized() {
+	for _, earlier := range w.predecessors {
+		earlier.successor = w
+	}
+	holders := w.checker.holders
+	holders[w.id] = append(slices.DeleteFunc(slices.Clone(holders[w.id]), func(h *Writer) bool { return h.successor != nil }), w)
+}
+
+// Fenced says that the writer was told of its end.
+func (w *Writer) Fenced() {
+	w.checker.noteClient(ProducersFenced, w.Name, "%s learns that it is fenced", w.Name)
+}
+
+// Begin opens the writer's next transaction.
+func (w *Writer) Begin() *Transaction {
+	c := w.checker
+	w.latest = &Transaction{writer: w, number: len(c.transactions)}
+	c.transactions = append(c.transactions, w.latest)
+	return w.latest
+}
+
+// Latest returns the open transaction, or else the last one, or nil.
+func (w *Writer) Latest() *Transaction { return w.latest }
+
+// NewSend makes up the record that the transaction derives from an input.
+func (t *Transaction) NewSend(from Input, topic string, partition int32, key []byte, size int) *Send {
+	s := t.writer.checker.NewSend(&t.writer.Producer, topic, partition, key, size)
+	s.transaction, s.input, t.sends = t, from.entry, append(t.sends, s)
+	return s
+}
+
+const labelPrefix = "transaction "
+
+// LabelOffsets returns the metadata by which the checker knows the offsets that
+// the transaction sends for so many partitions.
+func (t *Transaction) LabelOffsets(partitions int) string {
+	t.offsets = partitions
+	return labelPrefix + strconv.Itoa(t.number)
+}
+
+func (c *Checker) labelled(metadata string) *Transaction {
+	digits, ok := strings.CutPrefix(metadata, labelPrefix)
+	if n, err := strconv.Atoi(digits); ok && err == nil && 0 <= n && n < len(c.transactions) {
+		return c.transactions[n]
+	}
+	return nil
+}
+
+// Committing says that the application asks for a commit.
+func (t *Transaction) Committing() {
+	t.askedToCommit, t.fencedBy = true, t.writer.successor
+	t.writer.checker.noteClient(CommitRequests, t.writer.Name, "the commit of %v is asked for", t)
+}
+
+// InDoubt says that the application was told that the commit's outcome is unknown.
+func (t *Transaction) InDoubt() {
+	t.writer.checker.note(CommitsInDoubt, 0, nil, "the outcome of %v is unknown to it", t)
+}
+
+// Ended says that the application was told the outcome.
+func (t *Transaction) Ended(committed bool) {
+	c, kind := t.writer.checker, TransactionsAborted
+	if t.told = verdictOf(committed); committed {
+		kind = TransactionsCommitted
+	}
+	c.note(kind, 0, nil, "%v is reported %v", t, t.told)
+	for _, e := range t.parts {
+		c.checkPart(e)
+	}
+}
+
+// EndArrived says that a request to end the transaction has reached a broker.
+func (t *Transaction) EndArrived(node int32, producerID int64, epoch int16, commit bool) {
+	if now := t.writer.latest; now != t {
+		now.lateEnds = append(now.lateEnds, lateEnd{stamp{producerID, epoch}, verdictOf(commit), t})
+		t.writer.checker.note(LateRequests, node, nil, "a late request that %v be %v reaches broker %d during %v", t, verdictOf(commit), node, now)
+	}
+}
+
+func (t *Transaction) committedSomewhere() bool {
+	return t.told == commits || slices.ContainsFunc(t.parts, func(e *entry) bool { return e.part.ended == commits })
+}
+
+// checkPart is T1 and the coordinator's half of T2, for a record that a marker may
+// have ended.
+func (c *Checker) checkPart(e *entry) {
+	t, p, ended := e.part.of, e.partition, e.part.ended
+	if ended == 0 || t == nil {
+		return
+	}
+	other := slices.IndexFunc(t.parts, func(o *entry) bool { return o.part.ended != 0 && o.part.ended != ended })
+	switch {
+	case ended == commits && t.fencedBy != nil && !c.transactionsCut:
+		c.Fail("T2", "%v: offset %d of %v is committed, though %s had taken over its id", p, e.offset, t, t.fencedBy.Name)
+	case other >= 0:
+		o := t.parts[other]
+		c.breach("T1", t, "%v: offset %d of %v is %v, and its offset %d in %v is %v", p, e.offset, t, ended, o.offset, o.partition, o.part.ended)
+	case ended == commits && !t.askedToCommit:
+		c.breach("T1", t, "%v: offset %d of %v is committed, which its producer has not asked for", p, e.offset, t)
+	case t.told != 0 && t.told != ended:
+		c.breach("T1", t, "%v: offset %d of %v is %v, and its producer was told that it is %v", p, e.offset, t, ended, t.told)
+	}
+}
+
+// checkWhole is the rest of T1, once everything has settled.
+func (t *Transaction) checkWhole() {
+	c := t.writer.checker
+	if !t.committedSomewhere() {
+		return
+	}
+	for _, s := range t.sends {
+		if !slices.ContainsFunc(s.copies, func(e *entry) bool { return e.part != nil && e.part.ended == commits }) {
+			c.breach("T1", t, "%s-%d: %v is committed without its %v", s.Topic, s.Partition, t, s)
+		}
+	}
+	keys := map[string]bool{}
+	for _, e := range t.parts {
+		if e.send == nil && e.part.ended == commits {
+			keys[e.key] = true
+		}
+	}
+	if len(keys) < t.offsets {
+		c.breach("T1", t, "%v is committed with the offsets of %d of its %d partitions", t, len(keys), t.offsets)
+	}
+}
+
+// OffsetServed is T2 for an offset that a group's coordinator gives as committed.
+func (c *Checker) OffsetServed(tp TopicPartition, offset int64, metadata string) {
+	if t := c.labelled(metadata); t != nil && (!t.askedToCommit || t.told == aborts) {
+		c.breach("T2", t, "%s-%d: the group's offset is given as %d, which is that of the open or aborted %v", tp.Topic, tp.Partition, offset, t)
+	}
+}
+
+// lateRequest names the writer's own late request that took effect on t, if there
+// is one. The first protocol cannot tell it from a request that is on time.
+func (t *Transaction) lateRequest() string {
+	if !t.writer.FirstProtocol {
+		return ""
+	}
+	for _, e := range t.parts {
+		if e.part.late && e.part.ended != 0 {
+			return fmt.Sprintf("its late write to %v", e.partition)
+		}
+		for _, end := range t.lateEnds {
+			if end.stamp == e.part.stamp && end.verdict == e.part.ended {
+				return fmt.Sprintf("the late end of %v", end.of)
+			}
+		}
+	}
+	return ""
+}
+
+// breach fails an invariant, unless the cause is the one permitted anomaly.
+func (c *Checker) breach(invariant string, t *Transaction, format string, args ...any) {
+	if c.transactionsCut {
+		return
+	}
+	cause := t.lateRequest()
+	if cause == "" {
+		c.Fail(invariant, format, args...)
+		return
+	}
+	c.permit(t, cause, fmt.Sprintf(format, args...))
+}
+
+func (c *Checker) permit(t *Transaction, cause, harm string) {
+	t.writer.pipeline.disturbedBy = t
+	if !t.anomalous {
+		t.anomalous = true
+		c.note(PermittedAnomalies, 0, nil, "%s (permitted on the first protocol: %s)", harm, cause)
+	}
+}
