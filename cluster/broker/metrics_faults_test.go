@@ -1,14 +1,19 @@
 package broker_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/kbench/kbench/internal/security/securitytest"
 )
 
 func TestMetricsFollowAnOpenTransaction(t *testing.T) {
@@ -54,4 +59,29 @@ func TestMetricsShowAFailedFolder(t *testing.T) {
 	awaitMetrics(t, reading{
 		failed(good): exactly(0), failed(bad): exactly(1), "kbench_offline_replicas": exactly(1), "kbench_offline_partitions": exactly(1),
 	}, startWatched(t, p)[0])
+}
+
+func TestLagIsFoundInASecuredCluster(t *testing.T) {
+	t.Parallel()
+	ca := securitytest.NewAuthority(t)
+	nodes := startWatched(t, securedCluster(t, ca, "SASL_SSL", props{
+		"sasl.enabled.mechanisms": "SCRAM-SHA-512", "sasl.jaas.config": scramEntry + `username="node" password="n" user_ann="a";`,
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ann",
+		"offsets.topic.num.partitions": "1",
+	})...)
+	client, err := kgo.NewClient(append(securityOf(t, scramLogin(ca, "ann", "a")).KgoOpts(),
+		kgo.SeedBrokers(nodes[0].Addr()), kgo.MetadataMinAge(10*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	check(t, err)
+	defer client.Close()
+	ctx, admin, offsets := bounded(t), kadm.NewClient(client), kadm.Offsets{}
+	eventually(t, "the topic is made", func() bool {
+		_, err := admin.CreateTopic(ctx, 3, 3, nil, "orders")
+		return err == nil || errors.Is(err, kerr.TopicAlreadyExists)
+	})
+	for partition := range int32(3) {
+		check(t, client.ProduceSync(ctx, &kgo.Record{Topic: "orders", Partition: partition}).FirstErr())
+		offsets.AddOffset("orders", partition, 0, -1)
+	}
+	eventually(t, "the offsets are committed", func() bool { return admin.CommitAllOffsets(ctx, "shop", offsets) == nil })
+	awaitMetrics(t, reading{`kbench_group_lag{group="shop",topic="orders"}`: exactly(3)}, nodes...)
 }
