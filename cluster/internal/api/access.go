@@ -146,13 +146,9 @@ func (c *conn) allowsOffsets(replicaID int32, topic string) bool {
 // settings alone, which is how a cluster starts before anyone has the ACLs.
 func (c *conn) isTrusted() bool {
 	cfg := c.server.Config
-	if slices.Contains(cfg.Access.SuperUsers, c.principal()) {
-		return true
-	}
-	if c.authenticated() {
-		return slices.Contains(cfg.Security.NodePrincipals, c.principal())
-	}
-	return !cfg.Access.Enforced
+	return !cfg.Access.Enforced && !c.login.listener.Authenticates() ||
+		slices.Contains(cfg.Access.SuperUsers, c.principal()) ||
+		c.authenticated() && slices.Contains(cfg.Security.NodePrincipals, c.principal())
 }
 
 func (c *conn) hasClusterAction() bool {

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/controller"
-	"github.com/kbench/kbench/cluster/internal/folder"
 	"github.com/kbench/kbench/cluster/internal/member"
 	"github.com/kbench/kbench/cluster/internal/peer"
 	"github.com/kbench/kbench/cluster/internal/replica"
@@ -32,7 +31,6 @@ type Server struct {
 	LocalController *controller.Controller
 
 	// A broker has these.
-	Folder     *folder.Folder
 	Replicas   *replica.Set
 	Member     *member.Member
 	Controller peer.Caller

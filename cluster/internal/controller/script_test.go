@@ -34,7 +34,7 @@ func (idleTimer) Reset(time.Duration) {}
 func (idleTimer) Stop()               {}
 
 // newBench starts a broker in each of the racks.
-func newBench(t *testing.T, racks ...string) *bench {
+func newBench(t testing.TB, racks ...string) *bench {
 	cfg, _, err := config.ParseServer(nil)
 	if err != nil {
 		t.Fatal(err)
