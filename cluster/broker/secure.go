@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/kbench/kbench/internal/authn"
 	"github.com/kbench/kbench/internal/config"
@@ -75,24 +76,19 @@ func peerClient(cfg *config.Server, name string) (_ *security.Client, err error)
 func notePrincipal(cfg *config.Server, settings *config.ListenerSecurity, client *security.Client) error {
 	principal := client.Principal()
 	if !settings.UsesSASL() {
-		name, presents := cutUser(principal)
-		if !presents {
+		user, err := settings.Rules.Apply(strings.TrimPrefix(principal, authn.UserPrefix))
+		switch {
+		case principal == authn.Anonymous:
 			return nil
-		}
-		user, err := settings.Rules.Apply(name)
-		if err != nil && settings.Authenticates() && cfg.HasPeers() {
+		case err != nil && settings.Authenticates() && cfg.HasPeers():
 			return fmt.Errorf("peers would refuse this node's certificate: %w", err)
-		} else if err != nil {
-			return nil
+		case err != nil:
+			return nil // no peer asks for the certificate
 		}
 		principal = authn.UserPrefix + user
 	}
 	cfg.Security.NodePrincipals = append(cfg.Security.NodePrincipals, principal)
 	return nil
-}
-
-func cutUser(principal string) (name string, known bool) {
-	return principal[len(authn.UserPrefix):], principal != authn.Anonymous
 }
 
 // dialler returns the environment in which the node dials the listener's peers.
@@ -102,8 +98,11 @@ func (l securedListener) dialler(e *transport.Env) env.Env {
 	}
 	return e.Securing(func(ctx context.Context, address string, conn net.Conn) (net.Conn, error) {
 		secured, err := l.towardsPeers(ctx, address, conn)
-		if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		switch {
+		case errors.Is(err, security.ErrAuthentication) || errors.Is(err, errNoLogin):
 			e.WarnOfPeer(address, "cannot authenticate to a peer", err)
+		case err != nil && !errors.Is(ctx.Err(), context.Canceled):
+			e.WarnOfPeer(address, "a peer broke off the handshake", err)
 		}
 		return secured, err
 	})

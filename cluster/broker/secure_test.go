@@ -102,27 +102,32 @@ func securedCluster(t *testing.T, ca *securitytest.Authority, protocol string, e
 	for i, p := range all {
 		maps.Copy(p, ca.Server(fmt.Sprint("node", i+1)).Properties())
 		p["listeners"] = strings.Replace(p["listeners"], "PLAINTEXT", protocol, 1)
-		p["listener.security.protocol.map"] = "CONTROLLER:" + protocol
+		p["listener.security.protocol.map"], p["transaction.state.log.num.partitions"] = "CONTROLLER:"+protocol, "1"
 	}
 	return all
 }
 
-// expectReplication writes records that need all three nodes, and reads them back.
+// expectReplication commits a transaction that needs all three nodes, as followers
+// and as leaders, and reads it back.
 func expectReplication(t *testing.T, b *broker.Broker, secure *security.Client) *kadm.Client {
 	c, err := kgo.NewClient(append(secure.KgoOpts(), kgo.SeedBrokers(b.Addr()), kgo.MetadataMinAge(10*time.Millisecond), kgo.UnknownTopicRetries(-1),
-		kgo.ProducerBatchCompression(kgo.NoCompression()))...)
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.TransactionalID("all"), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
 	check(t, err)
 	t.Cleanup(c.Close)
-	ctx, admin, value := bounded(t), kadm.NewClient(c), strings.Repeat("0123456789", 90_000)
+	ctx, admin, value := bounded(t), kadm.NewClient(c), strings.Repeat("0123456789", 30_000)
 	eventually(t, "the topic is made", func() bool {
-		_, err := admin.CreateTopic(ctx, 1, 3, map[string]*string{"min.insync.replicas": new("3")}, "safe")
+		_, err := admin.CreateTopic(ctx, 3, 3, map[string]*string{"min.insync.replicas": new("3")}, "safe")
 		return err == nil || errors.Is(err, kerr.TopicAlreadyExists)
 	})
-	check(t, c.ProduceSync(ctx, &kgo.Record{Topic: "safe", Value: []byte(value)}).FirstErr())
+	check(t, c.BeginTransaction())
+	for partition := range int32(3) {
+		check(t, c.ProduceSync(ctx, &kgo.Record{Topic: "safe", Partition: partition, Value: []byte(value)}).FirstErr())
+	}
+	check(t, c.EndTransaction(ctx, kgo.TryCommit))
 	c.AddConsumeTopics("safe")
 	var records []*kgo.Record
-	for len(records) == 0 {
-		records = c.PollFetches(ctx).Records()
+	for len(records) < 3 {
+		records = append(records, c.PollFetches(ctx).Records()...)
 		check(t, ctx.Err())
 	}
 	if string(records[0].Value) != value {
@@ -148,6 +153,26 @@ func TestAClusterWithSASLAndTLSEverywhere(t *testing.T) {
 	_, err := admin.AlterUserSCRAMs(bounded(t), nil, []kadm.UpsertSCRAM{{User: "bob", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "b"}})
 	check(t, err)
 	eventually(t, "the new user logs in", func() bool { return probe(t, bob, nodes[2].Addr()) == nil })
+}
+
+func TestASessionIsRenewedUnderTLS(t *testing.T) {
+	t.Parallel()
+	ca := securitytest.NewAuthority(t)
+	b := startLone(t, union(ca.Server("node").Properties(), props{
+		"listeners": "SASL_SSL://127.0.0.1:0", "sasl.enabled.mechanisms": "PLAIN", "sasl.jaas.config": plainEntry + `user_ann="a";`,
+	}))
+	c, err := wiretest.Dial(b.Addr())
+	check(t, err)
+	defer c.Conn.Close()
+	c.Conn, err = securityOf(t, scramLogin(ca, "ann", "a"), props{"sasl.mechanism": "PLAIN"}).Secure(bounded(t), b.Addr(), c.Conn)
+	check(t, err)
+	began, renewed := time.Now(), &kmsg.SASLAuthenticateResponse{}
+	check(t, c.Send(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00ann\x00a")}, &kmsg.MetadataRequest{}))
+	check(t, errors.Join(c.Receive(&kmsg.SASLHandshakeResponse{}), c.Receive(renewed), c.Receive(&kmsg.MetadataResponse{})))
+	check(t, kerr.ErrorForCode(renewed.ErrorCode))
+	if waited := time.Since(began); waited < 50*time.Millisecond {
+		t.Errorf("the handshake was answered after %v, without the pause that Java's client needs", waited)
+	}
 }
 
 func TestAClusterWithMutualTLS(t *testing.T) {

@@ -77,16 +77,12 @@ func TestConnectionsAreCounted(t *testing.T) {
 }
 
 func TestLoginsAndFramesHaveATimeLimit(t *testing.T) {
-	s := serve(t, transport.Options{LoginTimeout: 20 * time.Millisecond, FrameTimeout: 20 * time.Millisecond}, echo)
-	idle := expectServed(t, s.dial(t))
-
+	s := serve(t, transport.Options{LoginTimeout: 20 * time.Millisecond}, echo)
 	expectEnd(t, s.listenTLS(t, echo).dial(t).(*tls.Conn).NetConn())
+	expectEnd(t, s.listen(t, transport.Policy{LoginFrameBytes: 100}, echo).dial(t))
 
-	s.listen(t, transport.Policy{LoginFrameBytes: 100}, echo).dial(t)
-	if err := await(t, s.closed); !errors.Is(err, env.ErrLimit) {
-		t.Fatalf("without a login: %v", err)
-	}
-
+	s = serve(t, transport.Options{FrameTimeout: 20 * time.Millisecond}, echo)
+	idle := expectServed(t, s.dial(t))
 	trickle := s.dial(t)
 	for _, err := trickle.Write(length(1 << 20)); err == nil; _, err = trickle.Write([]byte{0}) {
 		time.Sleep(time.Millisecond)

@@ -68,14 +68,14 @@ func TestFileRangesAreCopiedUnderTLS(t *testing.T) {
 	s := serve(t, transport.Options{}, nil).listenTLS(t, func(c env.Conn, frames [][]byte, _ env.Lease) {
 		beyond := int64(len(frames[0]))
 		c.Send(env.Chunk{Bytes: []byte("<")}, env.Chunk{File: file, Pos: 4 + beyond, Len: 1 << 20}, env.Chunk{}, env.Chunk{Bytes: []byte(">")})
-		c.Close()
 	})
-	for beyond, wantErr := range []error{net.ErrClosed, io.ErrUnexpectedEOF} {
+	for beyond, wantErr := range []error{io.EOF, io.ErrUnexpectedEOF} {
 		c := s.dial(t)
 		if _, err := c.Write(append(length(beyond), make([]byte, beyond)...)); err != nil {
 			t.Fatal(err)
 		}
-		got, _ := io.ReadAll(c)
+		got, _ := io.ReadAll(io.LimitReader(c, 1<<20+2))
+		c.Close()
 		if whole := string(got) == "<"+string(content[4:])+">"; whole != (beyond == 0) || s.SendfileBytes() > 0 {
 			t.Fatalf("read %d bytes, %d by sendfile", len(got), s.SendfileBytes())
 		}

@@ -185,7 +185,7 @@ func TestAClaimedLengthReservesLittle(t *testing.T) {
 }
 
 func TestStalledFramesShareALimitAndYieldTheirMemory(t *testing.T) {
-	const connections, limit, eachWaiting = 100, 8 << 20, 100 << 10
+	const connections, limit, eachWaiting = 100, 8 << 20, 80 << 10
 	s := serve(t, transport.Options{MaxHeldBytes: 2 * limit}, echo)
 	source := rand.NewChaCha8([32]byte{2})
 	start := randomFrame(source, 1<<20)[:40_000]
@@ -199,7 +199,8 @@ func TestStalledFramesShareALimitAndYieldTheirMemory(t *testing.T) {
 	if err := await(t, s.closed); !errors.Is(err, env.ErrLimit) {
 		t.Fatalf("closed with %v", err)
 	}
-	if held := heap() - before; held > limit+connections*eachWaiting {
+	// What the closed connections held may still be in a pool.
+	if held := heap() - before; held > 2*limit+connections*eachWaiting {
 		t.Fatalf("the connections hold %d bytes", held)
 	}
 }

@@ -17,10 +17,17 @@ import (
 // SaslHandshake 0-1 and SaslAuthenticate 0-2. After a handshake in version 0
 // the tokens travel bare, each in a frame of its own.
 //
-// Every step that succeeds is answered before it returns. So the requests that
-// a client sends behind its last token are judged by the outcome.
+// Every step of a first login is answered before it returns, if it succeeds. So
+// the frame behind the last token already has the limit of a client that is in.
 
-const maxTokenBytes = 64 << 10
+const (
+	maxTokenBytes = 64 << 10
+	// While Java's client renews a session, it takes one response each time that
+	// its socket is readable. If one TLS read brings it the handshake's response
+	// together with earlier ones, it sleeps on them until its request timeout.
+	// The pause lets it read those first.
+	renewalPause = 50 * time.Millisecond
+)
 
 var authenticationAPIs = map[kmsg.Key]api{
 	kmsg.SASLHandshake:    {0, 1, maxTokenBytes, unguarded, decoded((*Server).saslHandshake)},
@@ -51,7 +58,11 @@ func (s *Server) saslHandshake(c *call, req *kmsg.SASLHandshakeRequest) {
 		return
 	}
 	l.exchange, l.mechanism, l.bareTokens, l.settled = exchange, req.Mechanism, req.Version == 0, false
-	c.respond(resp)
+	if l.proved && l.listener.UsesTLS() {
+		s.Env.NewTimer(func() { c.respond(resp) }).Reset(renewalPause)
+	} else {
+		c.respond(resp)
+	}
 }
 
 func (s *Server) directory() authn.Directory {
