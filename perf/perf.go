@@ -91,7 +91,7 @@ func (s *Session) describe() {
 	r := result.New(o.Suite.Name, s.dir)
 	r.Label, r.Commit = o.Label, cmp.Or(o.Commit, o.Contestants[0].commit)
 	r.Settings = map[string]string{"client": string(o.Client), "brokers": strconv.Itoa(cmp.Or(o.Brokers, o.Suite.Brokers))}
-	result.AddProperties(r.Settings, "client.", o.Contestants[0].remote)
+	result.AddClientProperties(r.Settings, o.Contestants[0].remote)
 	delete(r.Settings, "client.bootstrap.servers")
 	if s.dir != "" {
 		result.AddProperties(r.Settings, "broker.", o.Suite.Broker)

@@ -54,7 +54,7 @@ func TestUnreadableFilesNameTheirCause(t *testing.T) {
 		"sasl.jaas.config=a required password=\n\"b\";":                            "a key has a quotation mark",
 		"a\x00=\x00b\x00":                         "zero bytes",
 		"a=1\nb=C:\\users\n":                      "Line 2",
-		strings.Repeat("#", maxPropertiesBytes+1): "larger than 4 MiB",
+		strings.Repeat("#", maxPropertiesBytes+1): "larger than the limit of 4 MiB",
 	} {
 		if _, err := readText(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "server.properties") {
 			t.Errorf("got %v, want an error with the file's name and %q", err, want)

@@ -36,7 +36,7 @@ func ReadRaw(path string, maxBytes int64) ([]byte, error) {
 	defer func() { _ = file.Close() }()
 	raw, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
 	if int64(len(raw)) > maxBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for such a file", path, maxBytes>>20)
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxBytes>>20)
 	}
 	return raw, err
 }

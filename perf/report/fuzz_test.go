@@ -12,6 +12,9 @@ import (
 // FuzzResult has every report deal with whatever passes for a result file.
 func FuzzResult(f *testing.F) {
 	seed := run(100, 2)
+	seed.Cases[0].Rounds["kbench"][0].Histograms = map[string]result.Histogram{
+		"latency": "HISTFAAAACZ42pJpmSzMwMDAzAABMJoRRFybvITB/gNEoD+IBRAAAP//YTAFbw==",
+	}
 	text, err := seed.Marshal()
 	if err != nil {
 		f.Fatal(err)

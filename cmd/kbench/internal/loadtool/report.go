@@ -67,6 +67,6 @@ func (r *Run) settings() map[string]string {
 	for _, key := range []string{"bootstrap.servers", "client.id", "group.id", "transactional.id"} {
 		delete(properties, key)
 	}
-	result.AddProperties(settings, "client.", properties)
+	result.AddClientProperties(settings, properties)
 	return settings
 }

@@ -16,7 +16,8 @@ import (
 var columns = []string{"group", "topic", "partition", "offset"}
 
 // GroupOffsets reads lines of topic,partition,offset or, all of them, of
-// group,topic,partition,offset. A first line of those names is skipped.
+// group,topic,partition,offset. A first line of those names may give them another
+// order, and other columns between them.
 func GroupOffsets(path string) ([]Entry, error) {
 	text, err := readText(path)
 	if err != nil {
@@ -30,7 +31,8 @@ func GroupOffsets(path string) ([]Entry, error) {
 	}
 	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, reader.Comma != '\t'
 	var entries []Entry
-	for width := 0; ; {
+	var named []int // the position of each column, if a first line gave them
+	for width, headerWidth := 0, 0; ; {
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
@@ -49,16 +51,27 @@ func GroupOffsets(path string) ([]Entry, error) {
 		}
 		line, _ := reader.FieldPos(0)
 		e := Entry{place: fmt.Sprintf("%s: line %d", path, line)}
+		if named == nil && width == 0 {
+			if named = findColumns(row); named != nil {
+				headerWidth = len(row)
+				continue
+			}
+		} else if named != nil && slices.Max(named) < len(row) && len(row) <= headerWidth {
+			cells := row
+			row = nil
+			for _, position := range named {
+				row = append(row, cells[position])
+			}
+		} else if named != nil {
+			return nil, e.Refuse("it has %d fields, and the first line has %d", len(row), headerWidth)
+		}
 		switch {
 		case len(row) != 3 && len(row) != 4:
 			return nil, e.Refuse("%.80q is not [group,]topic,partition,offset", strings.Join(row, ","))
 		case width != 0 && len(row) != width:
 			return nil, e.Refuse("it has %d fields, and the lines before it have %d", len(row), width)
 		}
-		first := width == 0
-		if width = len(row); first && slices.EqualFunc(row, columns[len(columns)-width:], strings.EqualFold) {
-			continue
-		}
+		width = len(row)
 		if err := e.parseRow(row); err != nil {
 			return nil, err
 		}
@@ -68,6 +81,18 @@ func GroupOffsets(path string) ([]Entry, error) {
 		return nil, cli.Usagef("%s holds no offsets", path)
 	}
 	return entries, checkDistinct(entries)
+}
+
+// findColumns returns nil unless header names the topic, partition and offset.
+func findColumns(header []string) (positions []int) {
+	for _, column := range columns {
+		if i := slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(name, column) }); i >= 0 {
+			positions = append(positions, i)
+		} else if column != "group" {
+			return nil
+		}
+	}
+	return positions
 }
 
 func (e *Entry) parseRow(row []string) error {
