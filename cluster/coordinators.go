@@ -12,16 +12,16 @@ import (
 func (n *Node) openCoordinators() {
 	o, s := n.opts, &n.server
 	topic := func(name string) *meta.Topic { return s.Replicas.View().Image.Topic(name) }
-	exists := func(name string, partition int32) bool {
-		t := topic(name)
-		return t != nil && t.Partition(partition) != nil
-	}
 	timeout := o.Config.Groups.CommitTimeout
 
 	offsets := coordinatorLog{o.Env, s.Replicas, meta.OffsetsTopic, timeout}
 	s.Groups = group.New(group.Options{
 		Env: o.Env, Host: offsets, Settings: o.Config.Groups, Logger: o.Logger, ProducerExpiry: o.Config.ProducerIDExpiration,
-		PartitionExists: exists, MaxBatchBytes: offsets.maxBatchBytes,
+		MaxBatchBytes: offsets.maxBatchBytes,
+		PartitionExists: func(name string, partition int32) bool {
+			t := topic(name)
+			return t != nil && t.Partition(partition) != nil
+		},
 		TopicID: func(name string) (id [16]byte) {
 			if t := topic(name); t != nil {
 				id = t.ID
@@ -39,8 +39,11 @@ func (n *Node) openCoordinators() {
 	s.Transactions = txn.New(txn.Options{
 		Env: o.Env, Host: states, Settings: o.Config.Transactions, Logger: o.Logger, Rules: o.Rules,
 		MaxBatchBytes: states.maxBatchBytes, NewProducerID: s.NewProducerID, SendMarker: s.Router.SendMarker,
-		PartitionExists: func(name string, partition int32) bool {
-			return name != meta.TransactionsTopic && exists(name, partition)
+		Locate: func(p txn.Partition) (meta.UUID, bool) {
+			if t := topic(p.Topic); t != nil && t.Name != meta.TransactionsTopic {
+				return t.ID, t.Partition(p.Index) != nil
+			}
+			return meta.UUID{}, false
 		},
 	})
 }

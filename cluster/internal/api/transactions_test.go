@@ -178,6 +178,49 @@ func TestTheSecondProtocolAcrossBrokers(t *testing.T) {
 	expect(t, "the offset", group.stableOffset("g", topic), "2 NONE")
 }
 
+// With more transactions than connections between the brokers, some share a request.
+func TestManyProducersAtOnce(t *testing.T) {
+	const producers, rounds = 16, 3
+	nodes := startPair(t)
+	c := connect(t, nodes[0].Addr())
+	topic := c.create("t", 1)
+	leader := nodes[c.describe(topic).Partitions[0].Leader-1].Addr()
+	var all []*transactor
+	for i := range producers {
+		all = append(all, c.transactor(fmt.Sprint("p", i), longTimeoutMs))
+	}
+	var leaders []client
+	for range all {
+		leaders = append(leaders, connect(t, leader))
+	}
+	for range rounds {
+		var reqs []kmsg.Request
+		for i, p := range all {
+			reqs = append(reqs, p.produceRequest(13, topic, 0, 0, "a"))
+			check(t, leaders[i].Send(reqs[i]))
+		}
+		for i, p := range all {
+			check(t, leaders[i].Receive(reqs[i].ResponseKind()))
+			check(t, p.send(leaders[i], 13, topic, 0, 0, "a").Err()) // a repeat, unless it was told to try again
+		}
+		for _, p := range all {
+			check(t, p.end(5, true).Err())
+		}
+	}
+	for _, p := range all {
+		p.awaitState("CompleteCommit")
+	}
+	records := 0
+	for _, b := range leaders[0].read(topic, 0) {
+		if b.Attributes&wiretest.Control == 0 {
+			records++
+		}
+	}
+	expect(t, "records", records, producers*rounds)
+	end := leaders[0].offsetAt(topic, -1)
+	expect(t, "the log", leaders[0].stable(topic, 0), fmt.Sprintf("stable=%d end=%[1]d batches=%[1]d aborted=[]", end))
+}
+
 func TestBatchesWaitInOrderBehindTheFirst(t *testing.T) {
 	c := startBroker(t, oneCoordinator)
 	topic, p := c.create("t", 1), c.transactor("p", longTimeoutMs)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/replica"
 	"github.com/kbench/kbench/cluster/internal/txn"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
@@ -48,9 +49,10 @@ func (s *Server) checkHolds(holds []*replica.Hold, out *env.Effects) {
 		byAsker[a] = append(byAsker[a], h)
 	}
 	for _, a := range askers {
-		claim, held := txn.Claim{TransactionalID: a.id, Question: a.Question}, byAsker[a]
+		claim, held := txn.Claim{TransactionalID: a.id, Question: a.Question, TopicIDs: map[string]meta.UUID{}}, byAsker[a]
 		for _, h := range held {
 			claim.Partitions = append(claim.Partitions, txn.Partition{Topic: h.Topic, Index: h.Index})
+			claim.TopicIDs[h.Topic] = h.TopicID
 		}
 		out.Add(func() {
 			s.Router.Check(claim, func(verdicts []gate.Verdict) {

@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/env"
@@ -36,8 +37,9 @@ type transactions struct {
 type Hold struct {
 	TransactionalID string
 	gate.Question
-	Topic string
-	Index int32
+	Topic   string
+	TopicID meta.UUID
+	Index   int32
 
 	partition *Partition
 	leader    *leader
@@ -73,7 +75,7 @@ func (p *Partition) screen(writes []Write) (passed []Write, started []*Hold) {
 		case h == nil:
 			h = &Hold{
 				TransactionalID: w.Txn.ID, Question: gate.Question{Producer: producer, VerifyOnly: w.Txn.VerifyOnly},
-				Topic: p.topic, Index: p.id.Index, partition: p, leader: p.leader, ticket: t.keeper.Ticket(),
+				Topic: p.topic, TopicID: p.id.Topic, Index: p.id.Index, partition: p, leader: p.leader, ticket: t.keeper.Ticket(),
 			}
 			if t.holds == nil {
 				t.holds = map[int64]*Hold{}

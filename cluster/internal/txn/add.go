@@ -3,6 +3,7 @@ package txn
 import (
 	"slices"
 
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/net/wire"
@@ -17,6 +18,8 @@ type Claim struct {
 	TransactionalID string
 	gate.Question
 	Partitions []Partition
+	// TopicIDs says which topic of each name is meant. A name that it lacks means any.
+	TopicIDs map[string]meta.UUID
 }
 
 // Refuse returns the same verdict for each partition.
@@ -28,8 +31,10 @@ func (c Claim) Refuse(code wire.Code) []gate.Verdict {
 func (c *Coordinator) Check(claim Claim, done func([]gate.Verdict)) {
 	verdicts, existing := claim.Refuse(wire.None), make([]Partition, 0, len(claim.Partitions))
 	for i, p := range claim.Partitions {
-		// The markers are routed by this broker's metadata, which must know of it.
-		if c.options.PartitionExists(p.Topic, p.Index) {
+		// The markers are routed by this broker's metadata, which must know of this
+		// very topic, and not only of a deleted one with its name.
+		id, exists := c.options.Locate(p)
+		if meant, named := claim.TopicIDs[p.Topic]; exists && (!named || meant == id) {
 			existing = append(existing, p)
 		} else {
 			verdicts[i].Code = wire.UnknownTopicOrPartition

@@ -34,8 +34,8 @@ type Options struct {
 	Rules    rules.Rules
 
 	// These read the cluster's current metadata and take no lock.
-	PartitionExists func(topic string, partition int32) bool
-	MaxBatchBytes   func() int
+	Locate        func(Partition) (topicID meta.UUID, exists bool)
+	MaxBatchBytes func() int
 
 	// NewProducerID gives an id that was never used, unless there is none to be had.
 	NewProducerID func(done func(id int64, ok bool))

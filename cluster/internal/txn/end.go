@@ -33,7 +33,12 @@ func (c *Coordinator) End(e Ending, done func(gate.Producer, wire.Code)) {
 		if bump {
 			return t.endEpoch(e, fresh)
 		}
-		return t.endWithinEpoch(e)
+		code := t.endWithinEpoch(e)
+		if code == wire.None && e.SecondProtocol && t.ending() {
+			// With no new epoch, only this keeps the next transaction's writes behind the markers.
+			return wire.ConcurrentTransactions
+		}
+		return code
 	}, done)
 }
 

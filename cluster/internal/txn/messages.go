@@ -11,8 +11,8 @@ import (
 )
 
 // The requests between brokers, for both ends. Answers come in the order of the
-// request. Under ownTag, a verdict carries the coordinator's epoch, a marker its
-// attempt, and a marker's topic the leader epoch of each of its partitions.
+// request. Under ownTag, a claim's topic carries its id, a verdict the coordinator's
+// epoch, a marker its attempt, and a marker's topic its partitions' leader epochs.
 
 const (
 	claimVersion  = 5 // of AddPartitionsToTxn
@@ -31,7 +31,11 @@ func packClaims(parcels []claimParcel) kmsg.Request {
 	for _, p := range parcels {
 		t := kmsg.AddPartitionsToTxnRequestTransaction{TransactionalID: p.TransactionalID, ProducerID: p.ID, ProducerEpoch: p.Epoch, VerifyOnly: p.VerifyOnly}
 		for topic, indexes := range byTopic(p.Partitions) {
-			t.Topics = append(t.Topics, kmsg.AddPartitionsToTxnRequestTransactionTopic{Topic: topic, Partitions: indexes})
+			named := kmsg.AddPartitionsToTxnRequestTransactionTopic{Topic: topic, Partitions: indexes}
+			if id, ok := p.TopicIDs[topic]; ok {
+				named.UnknownTags.Set(ownTag, id[:])
+			}
+			t.Topics = append(t.Topics, named)
 		}
 		req.Transactions = append(req.Transactions, t)
 	}
@@ -41,7 +45,11 @@ func packClaims(parcels []claimParcel) kmsg.Request {
 // ReadClaim returns what a broker asks about one transaction.
 func ReadClaim(t kmsg.AddPartitionsToTxnRequestTransaction) Claim {
 	claim := Claim{TransactionalID: t.TransactionalID, Question: gate.Question{Producer: gate.Producer{ID: t.ProducerID, Epoch: t.ProducerEpoch}, VerifyOnly: t.VerifyOnly}}
+	claim.TopicIDs = make(map[string]meta.UUID, len(t.Topics))
 	for _, topic := range t.Topics {
+		if field := ownField(&topic.UnknownTags); len(field.Src) > 0 {
+			claim.TopicIDs[topic.Topic] = field.Uuid()
+		}
 		for _, index := range topic.Partitions {
 			claim.Partitions = append(claim.Partitions, Partition{topic.Topic, index})
 		}

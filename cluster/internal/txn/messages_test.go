@@ -7,13 +7,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/net/wire"
 )
 
 func TestClaimsAndVerdictsCrossTheWire(t *testing.T) {
-	claim := Claim{"pay", gate.Question{Producer: gate.Producer{ID: 7, Epoch: 3}, VerifyOnly: true}, []Partition{{"b", 1}, {"a", 0}, {"b", 0}}}
+	claim := Claim{"pay", gate.Question{Producer: gate.Producer{ID: 7, Epoch: 3}, VerifyOnly: true}, []Partition{{"b", 1}, {"a", 0}, {"b", 0}}, map[string]meta.UUID{"b": {4}}}
 	want := []gate.Verdict{{CoordinatorEpoch: 9}, {Code: wire.TransactionAbortable, CoordinatorEpoch: 9}, {CoordinatorEpoch: 9}}
 	var got [][]gate.Verdict
 	parcels := slices.Repeat([]claimParcel{{claim, func(v []gate.Verdict) { got = append(got, v) }}}, 2)

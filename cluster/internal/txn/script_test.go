@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/coord/coordtest"
+	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/txn"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
 	"github.com/kbench/kbench/internal/config"
@@ -65,10 +66,10 @@ func (s *script) start(t *testing.T) {
 	}
 	s.coordinator = txn.New(txn.Options{
 		Env: s.env, Host: s.log, Settings: settings.Transactions, Logger: slog.New(slog.DiscardHandler), Rules: s.rules,
-		PartitionExists: func(topic string, _ int32) bool { return topic != "missing" },
-		MaxBatchBytes:   func() int { return s.maxBatchBytes },
-		NewProducerID:   func(done func(int64, bool)) { s.lastID++; done(s.lastID, true) },
-		SendMarker:      s.sendMarker,
+		Locate:        func(p txn.Partition) (meta.UUID, bool) { return meta.UUID{1}, p.Topic != "missing" },
+		MaxBatchBytes: func() int { return s.maxBatchBytes },
+		NewProducerID: func(done func(int64, bool)) { s.lastID++; done(s.lastID, true) },
+		SendMarker:    s.sendMarker,
 	})
 	s.coordinator.Elected(0, 1, s.log.Epoch)
 }
@@ -179,6 +180,7 @@ func (s *script) request(t *testing.T, d *datadriven.TestData, name string) {
 		s.coordinator.InitProducer(transactionalID, time.Minute, producer, goOn)
 	case "add", "verify":
 		claim := txn.Claim{TransactionalID: transactionalID, Question: gate.Question{Producer: producer, VerifyOnly: d.Cmd == "verify"}, Partitions: partitions(t, d)}
+		claim.TopicIDs = map[string]meta.UUID{"a": {1}, "recreated": {2}}
 		s.coordinator.Check(claim, func(verdicts []gate.Verdict) {
 			var codes []wire.Code
 			for _, v := range verdicts {
