@@ -101,7 +101,7 @@ func (l *Log) Replicate(nowMs int64, batches []byte) error {
 		return err
 	}
 	if start := l.start; first < l.End() {
-		if err := l.Reset(nowMs, first); err != nil {
+		if err := l.Reset(first); err != nil {
 			return err
 		}
 		defer l.AdvanceStart(start)

@@ -180,7 +180,7 @@ func TestReplicateRefusesDisorderWhole(t *testing.T) {
 
 func TestReplicateFromAStartInsideABatch(t *testing.T) {
 	f := newFixture(t, Config{})
-	f.ok(f.Reset(f.nowMs, 11))
+	f.ok(f.Reset(11))
 	f.ok(f.Replicate(f.nowMs, slices.Concat(at(10, 1, "a", "b"), at(12, 1, "c"))))
 	f.reopen()
 	f.expect("10:a 11:b 12:c")

@@ -40,7 +40,7 @@ func (w *world) step() {
 	case n < 87:
 		start := w.between(0, w.End()+5)
 		w.note("reset to %d", start)
-		err = w.cutTo("reset", model{start: start, end: start}, func() error { return w.Reset(w.nowMs, start) })
+		err = w.cutTo("reset", model{start: start, end: start}, func() error { return w.Reset(start) })
 	case n < 90:
 		w.epoch++
 	case n < 93:

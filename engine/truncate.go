@@ -19,7 +19,7 @@ func (l *Log) TruncateTo(nowMs int64, end record.Offset) error {
 		return l.err
 	}
 	if end < l.start {
-		return l.Reset(nowMs, end)
+		return l.Reset(end)
 	}
 	kept, at, err := l.boundaryBefore(end)
 	if err != nil {
@@ -38,7 +38,7 @@ func (l *Log) TruncateTo(nowMs int64, end record.Offset) error {
 
 // Reset empties the log, forgets its epochs and producers, and has it go on from
 // start. The change is atomic, and durable on return.
-func (l *Log) Reset(_ int64, start record.Offset) error {
+func (l *Log) Reset(start record.Offset) error {
 	if l.err != nil {
 		return l.err
 	}

@@ -166,7 +166,7 @@ func (p *Partition) truncate(end record.Offset, out *env.Effects) {
 func (p *Partition) startOver(start record.Offset, out *env.Effects) {
 	p.logger().Info("starting the log over at the leader's", "start", start, "oldEnd", p.log.End())
 	p.withdraw(0)
-	if err := p.log.Reset(p.set.Env.WallMs(), start); err != nil {
+	if err := p.log.Reset(start); err != nil {
 		p.fail(err, folder.IsShortage(err), out)
 		return
 	}
