@@ -43,7 +43,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` for the data (default ./kbench-data)")
 	flags.StringArrayVar(&f.overrides, "override", nil, "a `key=value` that beats the file's; may be repeated")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a local cluster of this many broker processes, on consecutive ports")
-	f.monitorFlags.register(cmd)
+	f.addMonitorFlags(cmd)
 	flags.BoolVar(&f.untilEOF, local.UntilEOFFlag, false, "stop when standard input ends")
 	flags.Lookup(local.UntilEOFFlag).Hidden = true
 	return cmd

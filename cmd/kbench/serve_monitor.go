@@ -32,7 +32,7 @@ type monitorFlags struct {
 	metricsPort int
 }
 
-func (f *monitorFlags) register(cmd *cobra.Command) {
+func (f *monitorFlags) addMonitorFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz; with --brokers, consecutive ports")
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on the metrics address")

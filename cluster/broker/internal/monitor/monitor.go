@@ -69,7 +69,7 @@ func Listen(address string, debug http.Handler, logger *slog.Logger) (*Monitor, 
 	}
 	m := &Monitor{Events: newEvents(), socket: socket, stopped: make(chan struct{})}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.Events.collectors()...)
+	registry.MustRegister(m.collectors()...)
 	registry.MustRegister(newReader(m), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	errorLog := slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
