@@ -121,7 +121,7 @@ func TestOpenKafkasFolder(t *testing.T) {
 	for _, opening := range []string{"first", "second"} {
 		f.Log, f.recovery, err = NewStore(StoreOptions{}).Open(dir, created.ID, Config{}, 0)
 		f.ok(err)
-		if f.recovery.DroppedBytes != 0 || (f.recovery.CheckedBytes > 0) != (opening == "first") || f.End() != rounds*(perRound+1) {
+		if f.recovery.DroppedBytes != 0 || (f.recovery.checkedBytes > 0) != (opening == "first") || f.End() != rounds*(perRound+1) {
 			t.Fatalf("%s opening: %s; the log ends at %d", opening, f.recovery, f.End())
 		}
 		stored := must(readAll(f.Log))

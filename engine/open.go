@@ -15,24 +15,24 @@ import (
 
 // Recovery says what Open had to do. It is zero after a clean Close.
 type Recovery struct {
-	// CheckedBytes is how much lay intact past the synced mark.
-	CheckedBytes int64
-	// DroppedBytes is how much followed the first gap in that, at DroppedFrom.
+	// checkedBytes is how much lay intact past the synced mark.
+	checkedBytes int64
+	// DroppedBytes is how much followed the first gap in that, at droppedFrom.
 	DroppedBytes int64
-	DroppedFrom  record.Offset
-	// Rebuilt says that an index or a producer snapshot was missing or wrong.
-	Rebuilt bool
+	droppedFrom  record.Offset
+	// rebuilt says that an index or a producer snapshot was missing or wrong.
+	rebuilt bool
 }
 
 func (r Recovery) String() string {
 	var parts []string
-	if r.CheckedBytes > 0 {
-		parts = append(parts, fmt.Sprintf("checked %d bytes past the synced mark", r.CheckedBytes))
+	if r.checkedBytes > 0 {
+		parts = append(parts, fmt.Sprintf("checked %d bytes past the synced mark", r.checkedBytes))
 	}
 	if r.DroppedBytes > 0 {
-		parts = append(parts, fmt.Sprintf("dropped %d bytes from offset %d on, left by unsynced writes or an unfinished truncation", r.DroppedBytes, r.DroppedFrom))
+		parts = append(parts, fmt.Sprintf("dropped %d bytes from offset %d on, left by unsynced writes or an unfinished truncation", r.DroppedBytes, r.droppedFrom))
 	}
-	if r.Rebuilt {
+	if r.rebuilt {
 		parts = append(parts, "rebuilt an index or a snapshot")
 	}
 	if parts == nil {

@@ -29,7 +29,7 @@ func (o *opener) recover(mark *checkpoint.Checkpoint) error {
 	if err := o.adopt(mark); err != nil {
 		return err
 	}
-	o.recovery.Rebuilt = o.mark.wanted
+	o.recovery.rebuilt = o.mark.wanted
 
 	torn := mark.Cutting
 	if !torn {
@@ -212,7 +212,7 @@ func (o *opener) checkActive() error {
 		o.noteUnsynced(o.nowMs)
 		o.addPastMark(int64(len(b)))
 		o.track(b, o.nowMs)
-		o.recovery.CheckedBytes += int64(len(b))
+		o.recovery.checkedBytes += int64(len(b))
 	}
 	o.mark.wanted = o.mark.wanted || o.Backlogged()
 	return scanner.Err()
@@ -260,7 +260,7 @@ func (o *opener) doomRest() error {
 		o.recovery.DroppedBytes += size - s.Size
 	}
 	if o.recovery.DroppedBytes > 0 {
-		o.recovery.DroppedFrom = o.End()
+		o.recovery.droppedFrom = o.End()
 	}
 	o.mark.doomed = append(o.mark.doomed, rest[1:]...)
 	return nil

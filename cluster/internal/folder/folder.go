@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/engine/vfs"
@@ -72,6 +73,20 @@ func makeDurably(fsys vfs.FS, path string) error {
 		return err
 	}
 	return fsys.SyncDir(filepath.Dir(path))
+}
+
+// syncAncestors makes the way to a new folder durable. Whoever made it, an
+// operator or a start that was killed, may not have.
+func (f *Folder) syncAncestors() error {
+	for dir := f.path; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		// One that this process may not read, or on a read-only system, is not new.
+		err := f.fs.SyncDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.EROFS) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *Folder) join(names ...string) string { return filepath.Join(f.path, filepath.Join(names...)) }

@@ -205,6 +205,11 @@ func (o *opener) begin(v *survey) error {
 	if err := v.reserve.open(); err != nil {
 		return err
 	}
+	if v.found.Format == 0 {
+		if err := v.syncAncestors(); err != nil {
+			return err
+		}
+	}
 	if v.found.Format == 0 && v != o.newest {
 		if err := v.writeLedger(&o.newest.ledger); err != nil {
 			return err

@@ -177,3 +177,14 @@ func TestWhichFailuresEndTheNode(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatSomeoneElseMadeSurvivesAPowerLoss(t *testing.T) {
+	for seed := range uint64(20) {
+		disk := vfs.NewMem(seed)
+		check(t, disk.MkdirAll("/var/lib/data"))
+		openOn(t, disk, "/var/lib/data")
+		disk.PowerLoss()
+		_, err := disk.FileSize("/var/lib/data/" + identityName)
+		check(t, err)
+	}
+}
