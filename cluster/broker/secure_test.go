@@ -49,7 +49,7 @@ func securityOf(t *testing.T, all ...props) *security.Client {
 func probe(t *testing.T, secure *security.Client, address string) error {
 	c, err := wiretest.Dial(address)
 	check(t, err)
-	defer c.Conn.Close()
+	defer c.Close()
 	if c.Conn, err = secure.Secure(bounded(t), address, c.Conn); err == nil {
 		_, err = c.Ask(kmsg.NewPtrMetadataRequest())
 	}
@@ -163,7 +163,7 @@ func TestASessionIsRenewedUnderTLS(t *testing.T) {
 	}))
 	c, err := wiretest.Dial(b.Addr())
 	check(t, err)
-	defer c.Conn.Close()
+	defer c.Close()
 	c.Conn, err = securityOf(t, scramLogin(ca, "ann", "a"), props{"sasl.mechanism": "PLAIN"}).Secure(bounded(t), b.Addr(), c.Conn)
 	check(t, err)
 	began, renewed := time.Now(), &kmsg.SASLAuthenticateResponse{}
