@@ -111,6 +111,7 @@ func (s subject) adminPermissions() []permission {
 		{needs: alterCluster, request: &kmsg.CreateACLsRequest{Creations: []acl{allow("u0", "All Cluster", "")}}},
 		{needs: alterCluster, request: &kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{everyACL}}},
 		{needs: describeCluster, request: &kmsg.DescribeUserSCRAMCredentialsRequest{}},
+		{needs: needs("DescribeConfigs Cluster"), request: &kmsg.DescribeClientQuotasRequest{}},
 		{needs: alterCluster, request: putUser(s.Name)},
 	}
 }

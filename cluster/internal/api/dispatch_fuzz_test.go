@@ -49,7 +49,7 @@ func FuzzDispatch(f *testing.F) {
 		_, err := c.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...))
 		check(t, err)
 		// A request may rightly be parked or have no response, so none is required.
-		check(t, c.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
+		check(t, c.SetReadDeadline(time.Now().Add(10*time.Millisecond)))
 		_, _ = c.Read(make([]byte, 1))
 		others.must(0, &kmsg.DescribeClusterRequest{})
 	})

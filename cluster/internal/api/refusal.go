@@ -55,6 +55,8 @@ func refusal(req kmsg.Request, reason wire.Code, message string) kmsg.Response {
 		resp.ErrorCode, resp.ErrorMessage = code, &message
 	case *kmsg.DescribeLogDirsResponse:
 		resp.ErrorCode = code
+	case *kmsg.DescribeClientQuotasResponse:
+		resp.ErrorCode, resp.ErrorMessage = code, &message
 	case *kmsg.DescribeACLsResponse:
 		resp.ErrorCode, resp.ErrorMessage = code, &message
 	case *kmsg.CreateACLsResponse:

@@ -113,6 +113,7 @@ var brokerAPIs = merged(transactionAPIs, authenticationAPIs, map[kmsg.Key]api{
 	kmsg.DescribeACLs:                 {1, 3, smallBytes, onACLs(kmsg.ACLOperationDescribe), decoded((*Server).describeACLs)},
 	kmsg.CreateACLs:                   {1, 3, smallBytes, onACLs(kmsg.ACLOperationAlter), (*Server).forward},
 	kmsg.DeleteACLs:                   {1, 3, smallBytes, onACLs(kmsg.ACLOperationAlter), (*Server).forward},
+	kmsg.DescribeClientQuotas:         {0, 1, smallBytes, onCluster(kmsg.ACLOperationDescribeConfigs), decoded((*Server).describeClientQuotas)},
 	kmsg.DescribeUserSCRAMCredentials: {0, 0, smallBytes, onCluster(kmsg.ACLOperationDescribe), decoded((*Server).describeScram)},
 	kmsg.AlterUserSCRAMCredentials:    {0, 0, smallBytes, onCluster(kmsg.ACLOperationAlter), (*Server).forward},
 })
