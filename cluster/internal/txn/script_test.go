@@ -3,6 +3,7 @@ package txn_test
 import (
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/kbench/kbench/cluster/internal/meta"
 	"github.com/kbench/kbench/cluster/internal/txn"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
+	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/internal/rules"
 	"github.com/kbench/kbench/net/wire"
@@ -127,11 +129,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) {
 	case "limit-batches":
 		d.ScanArgs(t, "bytes", &s.maxBatchBytes)
 	case "use-up-epochs":
-		const lastUsable = 1<<15 - 2
-		for s.clients[subject].Epoch < lastUsable {
-			s.coordinator.InitProducer(transactionalID, time.Minute, gate.NoProducer, func(p gate.Producer, _ wire.Code) { s.clients[subject] = p })
-			s.log.Batches = s.log.Batches[len(s.log.Batches)-1:]
-		}
+		s.useUpEpochs(t, subject)
 	case "stored":
 		s.printStored(t)
 	case "describe":
@@ -147,6 +145,23 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) {
 	default:
 		s.request(t, d, subject)
 	}
+}
+
+// useUpEpochs leaves a client with the last epoch that it can be given.
+func (s *script) useUpEpochs(t *testing.T, name string) {
+	p := gate.Producer{ID: s.clients[name].ID, Epoch: math.MaxInt16 - 1}
+	key := kmsg.TxnMetadataKey{TransactionalID: transactionalID}
+	value := kmsg.TxnMetadataValue{ProducerID: p.ID, ProducerEpoch: p.Epoch, TimeoutMillis: 60_000, LastUpdateTimestamp: s.env.WallMs()}
+	var b record.Builder
+	b.Append(s.env.WallMs(), key.AppendTo(nil), value.AppendTo(nil), nil)
+	batch, err := b.Finish(record.None, record.NoProducer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.coordinator.Close()
+	s.log.Append(0, s.log.Epoch, []record.Batch{batch}, func(wire.Code) {})
+	s.clients[name] = p
+	s.start(t)
 }
 
 // request sends a client's request. With "late" it is a copy from the epoch before.
