@@ -60,6 +60,9 @@ func Kafka(version string) Contestant {
 		for _, key := range []string{"socket.send.buffer.bytes", "socket.receive.buffer.bytes", "replica.socket.receive.buffer.bytes"} {
 			overrides[key] = "-1"
 		}
+		// Kafka looks every 20 ms whether a producer's last transaction has ended,
+		// and that timer would be all that a commit's latency measures.
+		overrides["add.partitions.to.txn.retry.backoff.ms"] = "1"
 		maps.Copy(overrides, cfg.Overrides)
 		cfg.Overrides = overrides
 		return kafka.Start(ctx, cfg)
@@ -89,7 +92,7 @@ func (c Contestant) runs(w *workload) bool {
 	case c.ceilingBinary != "":
 		return w.admits(suites.Ceiling) && w.suitsCeiling()
 	}
-	return c.local() || !w.disruptive() && w.Security != suites.TLS && w.OpenFiles == 0
+	return c.local() || !w.disruptive() && w.Security == "" && w.OpenFiles == 0
 }
 
 func (c Contestant) start(ctx context.Context, cfg peers.Config) (sys *system, err error) {

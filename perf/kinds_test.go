@@ -2,13 +2,16 @@ package perf_test
 
 import (
 	"errors"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/net/client"
 	"github.com/kbench/kbench/perf/load"
+	"github.com/kbench/kbench/perf/peers"
 )
 
 func TestBenchStreamsAndSearches(t *testing.T) {
@@ -17,7 +20,7 @@ func TestBenchStreamsAndSearches(t *testing.T) {
 version: 1
 name: flow
 rounds: 1
-defaults: {duration: 20ms, lead_in: 5ms, partitions: 2, producer: {linger.ms: 0, buffer.memory: 200000}}
+defaults: {duration: 20ms, lead_in: 0s, partitions: 2, producer: {linger.ms: 0, buffer.memory: 200000}}
 cases:
   - {name: fan-out, kind: stream, rate: 1000, topics: 2, subscriptions: 2, consumers: 3, assignment: group, consumer: {heartbeat.interval.ms: 20}}
   - {name: catch-up, kind: stream, rate: 1000, backlog_records: 100, payload: json}
@@ -29,7 +32,7 @@ cases:
 	wantSamples(t, r, "impossible", "kbench", "top_rate", 1)
 	wantSamples(t, r, "stored", "kbench", "throughput", 1)
 	fanOut := r.Cases[0].Rounds["kbench"][0]
-	if delivered, err := fanOut.Histograms["latency"].Decode(); fanOut.Records.Acknowledged > 0 && (err != nil || delivered.TotalCount() != 2*fanOut.Records.Acknowledged) {
+	if delivered, err := fanOut.Histograms["latency"].Decode(); err != nil || delivered.TotalCount() != 2*fanOut.Records.Acknowledged {
 		t.Errorf("two subscriptions timed %v of %+v: %v", delivered, fanOut.Records, err)
 	}
 	one, two := r.Cases[2].Samples("kbench", "offered_rate")[0], r.Cases[3].Samples("kbench", "offered_rate")[0]
@@ -69,6 +72,25 @@ cases:
 	}
 	if commits, err := r.Cases[3].Rounds["kbench"][0].Histograms["commit_latency"].Decode(); err != nil || commits.TotalCount() != 3 {
 		t.Errorf("six records in twos took the commits %v, %v", commits, err)
+	}
+}
+
+func TestBenchReachesASecuredCluster(t *testing.T) {
+	t.Parallel()
+	cluster, err := peers.StartKbench(t.Context(), binary, peers.Config{Dir: t.TempDir(), TLS: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	properties := filepath.Join(t.TempDir(), "client.properties")
+	if err := config.WriteProperties(properties, cluster.TLSProperties()); err != nil {
+		t.Fatal(err)
+	}
+	run := kbench(t, "bench quick --case consume-* --scale 0.0001 --rounds 1")
+	run.Args = append(run.Args, "--command-config", properties)
+	r := run.exits(0).result("kbench-results/*.json")
+	if wantSamples(t, r, "consume-100B", "cluster", "throughput", 1); r.Settings["client.security.protocol"] != "SSL" {
+		t.Errorf("the settings are %v", r.Settings)
 	}
 }
 

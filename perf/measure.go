@@ -73,8 +73,12 @@ func (s *Session) produceTo(ctx context.Context, sys *system, w *workload, topic
 	if err != nil {
 		return sample, err
 	}
-	// A few more records open the connections and get the producer ids.
-	o.WarmupRecords = min(o.Records/100, 2000) + int64(w.Producers)
+	if s.warming {
+		o.Records = min(o.Records, int64(longestWarmUpBytes/w.bytesOf(1))+1)
+	}
+	// A few more records open the connections, get the producer ids and, by
+	// their keys, reach nearly every partition.
+	o.WarmupRecords = min(o.Records/100, 2000) + int64(w.Producers+min(w.Keys, 4*w.Partitions))
 	o.Records += o.WarmupRecords
 	spent := cost{pids: sys.pids()}
 	o.Hooks = spent.hooks()

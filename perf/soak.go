@@ -59,6 +59,7 @@ func (s *Session) soak(parent context.Context, sys *system, w *workload) (sample
 	sample.Round = roundOf(summary)
 	watch.AddTo(&sample)
 
+	sample.Set(result.Metric{Name: "consumed", Unit: "records", Better: result.Neither}, float64(mix.Consumed()))
 	starts, err := sys.admin.Offsets(parent, admin.Start, mix.Retained)
 	var expired int64
 	for _, offset := range starts {

@@ -23,6 +23,10 @@ const (
 	// Each JVM compiles the same code for itself, on the same cores.
 	warmUpPerJVM = time.Minute
 
+	// A long case does not run in full just to warm up.
+	longestWarmUpStream = 3 * time.Second
+	longestWarmUpBytes  = 500 << 20
+
 	topRateRuns = 3
 )
 

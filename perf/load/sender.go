@@ -40,12 +40,12 @@ type phase struct {
 }
 
 // over reports whether the phase ends before its last record.
-func (p *phase) over(ctx context.Context, now time.Duration) bool {
+func (p *phase) over(now time.Duration) bool {
 	select {
 	case <-p.stop:
 		return true
 	default:
-		return ctx.Err() != nil || p.duration > 0 && now >= p.duration
+		return p.duration > 0 && now >= p.duration
 	}
 }
 
@@ -96,7 +96,12 @@ func (s *sender) send(ctx context.Context, index, senders int64) error {
 		}
 		if sharers == 0 || due > now {
 			now, sharers = waitUntil(ctx, p.start, due), stride
-			if p.over(ctx, now) {
+			if p.rate > 0 {
+				// Also of a record that is never sent, since a stall may outlast the phase.
+				s.maxLag = max(s.maxLag, now-due)
+			}
+			// However late it starts, a phase has something to measure.
+			if ctx.Err() != nil || n > p.first && p.over(now) {
 				return nil
 			}
 			timestampMs = p.start.Add(now).UnixMilli()
@@ -104,7 +109,7 @@ func (s *sender) send(ctx context.Context, index, senders int64) error {
 		sharers--
 		from := now
 		if p.rate > 0 {
-			from, s.maxLag = due, max(s.maxLag, now-due)
+			from = due
 		}
 
 		var key []byte

@@ -89,6 +89,7 @@ func newPanel(title, x, y string) *plot.Plot {
 		style.Font.Variant, style.Font.Size = "Sans", 9
 	}
 	p.Title.TextStyle.Font.Size = 11
+	p.X.Label.Padding, p.Y.Label.Padding, p.Legend.Padding = 4, 6, 2
 	p.Y.Min, p.Legend.Top = 0, true
 	return p
 }
@@ -109,7 +110,7 @@ func seriesPanel(title, name string, series result.Series) (*plot.Plot, error) {
 	return p, nil
 }
 
-func barPanel(contestants []result.Contestant, cases []result.Case, metric result.Metric) (*plot.Plot, error) {
+func barPanel(all []result.Contestant, cases []result.Case, metric result.Metric) (*plot.Plot, error) {
 	title, setting, labels := cases[0].Name, "", make([]string, len(cases))
 	if sweep := cases[0].Sweep; sweep != nil {
 		title, setting = sweep.Name, sweep.Setting
@@ -118,6 +119,9 @@ func barPanel(contestants []result.Contestant, cases []result.Case, metric resul
 		}
 	}
 	p := newPanel(title, setting, metric.Name+", "+metric.Unit)
+	contestants := slices.DeleteFunc(slices.Clone(all), func(contestant result.Contestant) bool {
+		return !slices.ContainsFunc(cases, func(c result.Case) bool { return len(c.Rounds[contestant.Name]) > 0 })
+	})
 	// A group of bars is centred on its case's index, and fills most of that unit.
 	width := 0.8 / float64(len(contestants))
 	for n, contestant := range contestants {
@@ -137,7 +141,7 @@ func barPanel(contestants []result.Contestant, cases []result.Case, metric resul
 			if err != nil {
 				return nil, err
 			}
-			bar.Color, bar.Width = palette[n%len(palette)], 0
+			bar.Color, bar.Width = palette[slices.Index(all, contestant)%len(palette)], 0
 			if p.Add(bar, whisker); !listed {
 				p.Legend.Add(plainText(contestant.Name), bar)
 			}

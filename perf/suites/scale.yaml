@@ -35,7 +35,9 @@ cases:
     producer: {batch.size: 2048, linger.ms: 100}
     duration: 15s
 
-  # Each producer has its own connection; --details shows broker_descriptors.
+  # Each producer writes on a connection of its own and keeps a second for
+  # metadata, so this needs a hard ulimit -n over 10,000. --details shows the
+  # broker_descriptors.
   - name: write-5000-connections
     kind: produce
     peers: []

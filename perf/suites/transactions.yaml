@@ -5,13 +5,15 @@ rounds: 3
 
 defaults:
   partitions: 6
+  # A broker may refuse a transaction while it finishes the one before.
+  producer: {retry.backoff.ms: 1}
 
 cases:
   # One record, then a commit, over and over.
   - name: commit
     kind: commit
     sweep: {brokers: [1, 3]}
-    records: 300
+    records: 500
     partitions: 1
     producer: {linger.ms: 0}
 
@@ -19,7 +21,7 @@ cases:
   - name: transactional
     kind: produce
     sweep: {brokers: [1, 3]}
-    megabytes: 100
+    megabytes: 150
     record_size: 1024
     transaction_duration: 100ms
 
@@ -27,5 +29,5 @@ cases:
   - name: plain
     kind: produce
     sweep: {brokers: [1, 3]}
-    megabytes: 100
+    megabytes: 150
     record_size: 1024

@@ -20,6 +20,9 @@ const (
 	// visit is how long a client stays before another takes its place.
 	visit = 2 * time.Second
 	keys  = 5000
+	// shortestSession is the least that brokers allow by default. A member that
+	// goes while it is joining holds its group up for so long.
+	shortestSession = 6 * time.Second
 )
 
 // A Load is the mix. Half of Produce's rate goes to the retained topic and a
@@ -32,10 +35,15 @@ type Load struct {
 	// Group is the one that lasts, and the stem of the names of those that do not.
 	Group                              string
 	Retained, Transactional, Compacted string
+
+	consumed atomic.Int64
 }
 
+// Consumed returns how many records the groups have read.
+func (l *Load) Consumed() int64 { return l.consumed.Load() }
+
 // Run returns the sum of all that was produced, or the first error.
-func (l Load) Run(parent context.Context) (*load.Summary, error) {
+func (l *Load) Run(parent context.Context) (*load.Summary, error) {
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	var (
@@ -96,13 +104,17 @@ func (l Load) Run(parent context.Context) (*load.Summary, error) {
 var errStayed = errors.New("the stay is over")
 
 // consume reads committed records with two members of a group, for a while.
-func (l Load) consume(parent context.Context, topic, group string, from client.OffsetReset, stay time.Duration) error {
+func (l *Load) consume(parent context.Context, topic, group string, from client.OffsetReset, stay time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(parent, stay, errStayed)
 	defer cancel()
 	o := load.ConsumeOptions{Source: l.Source, Records: math.MaxInt64, Timeout: time.Hour}
 	o.Topic, o.Consumers, o.Config.GroupID, o.Config.AutoOffsetReset = topic, 2, group, from
 	o.Config.ReadCommitted, o.Config.AutoCommitInterval, o.Config.HeartbeatInterval = true, visit/10, visit/10
-	_, err := load.Consume(ctx, o)
+	o.Config.SessionTimeout = shortestSession
+	read, err := load.Consume(ctx, o)
+	if read != nil {
+		l.consumed.Add(read.Records)
+	}
 	if errors.Is(context.Cause(ctx), errStayed) {
 		return nil
 	}

@@ -1,0 +1,98 @@
+package perf
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kbench/kbench/perf/internal/host"
+	"github.com/kbench/kbench/perf/load"
+	"github.com/kbench/kbench/perf/result"
+)
+
+// A catchUp reads a backlog from the disk, over and over, beside a stream.
+type catchUp struct {
+	dir     string // holds the brokers' data; empty if that is elsewhere
+	options load.ConsumeOptions
+
+	read   *load.Summary
+	cached bool // the backlog could not be dropped from the page cache
+	err    error
+}
+
+func (s *Session) newCatchUp(ctx context.Context, sys *system, w *workload) (c catchUp, err error) {
+	topic, err := s.keptTopic(ctx, sys, w)
+	if err != nil {
+		return c, err
+	}
+	if sys.local() {
+		c.dir = s.dir
+	}
+	c.options = load.ConsumeOptions{Records: int64(w.BacklogRecords), Timeout: readTimeout}
+	c.options.Source, err = w.source(sys, topic)
+	c.options.Consumers = 1
+	return c, err
+}
+
+// accompany reads through the stream's measured phase, and makes that last until
+// the backlog has been read once, if that is longer than its duration.
+func (c *catchUp) accompany(parent context.Context, o *load.ProduceOptions) {
+	duration, hooks, enough := o.Duration, o.Hooks, make(chan struct{})
+	var stop func()
+	o.Duration, o.Stop = 0, enough
+	o.Hooks.OnBegin = func() {
+		hooks.OnBegin()
+		ctx, cancel := context.WithCancel(parent)
+		var reader sync.WaitGroup
+		stop = func() { cancel(); reader.Wait() }
+		reader.Go(func() {
+			began := time.Now()
+			err := c.pass(ctx)
+			if err != nil {
+				duration = 0
+			}
+			time.AfterFunc(duration-time.Since(began), func() { close(enough) })
+			for err == nil {
+				err = c.pass(ctx)
+			}
+			if ctx.Err() == nil {
+				c.err = fmt.Errorf("catching up: %w", err)
+			}
+		})
+	}
+	o.Hooks.OnEnd = func() { hooks.OnEnd(); stop() }
+}
+
+func (c *catchUp) pass(ctx context.Context) error {
+	c.cached = c.dir == "" || evictTopic(c.dir, c.options.Topic) != nil
+	summary, err := load.Consume(ctx, c.options)
+	c.read = load.Sum(c.read, summary)
+	return err
+}
+
+func (c *catchUp) addTo(sample *result.Sample) error {
+	if c.read != nil {
+		sample.Set(result.Metric{Name: "catch_up_throughput", Unit: "MB/s", Better: result.Higher}, float64(c.read.Bytes)/(1<<20)/c.read.Elapsed.Seconds())
+	}
+	if c.cached {
+		sample.Round.Notes = append(sample.Round.Notes, "the backlog could not be dropped from the page cache, so it may not have come from the disk")
+	}
+	return c.err
+}
+
+// evictTopic drops a topic's segments, in whichever broker's folder, from the page cache.
+func evictTopic(dir, topic string) (err error) {
+	// Other topics' files vanish during the walk.
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, walkErr error) error {
+		if walkErr == nil && strings.HasSuffix(path, ".log") && strings.HasPrefix(filepath.Base(filepath.Dir(path)), topic+"-") {
+			err = cmp.Or(err, host.Evict(path))
+		}
+		return nil
+	})
+	return err
+}
