@@ -67,7 +67,7 @@ func TestLagIsFoundInASecuredCluster(t *testing.T) {
 	nodes := startWatched(t, securedCluster(t, ca, "SASL_SSL", props{
 		"sasl.enabled.mechanisms": "SCRAM-SHA-512", "sasl.jaas.config": scramEntry + `username="node" password="n" user_ann="a";`,
 		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ann",
-		"offsets.topic.num.partitions": "1",
+		"offsets.topic.num.partitions": "1", "controller.quorum.request.timeout.ms": "5000", // a login is slow under the race detector
 	})...)
 	client, err := kgo.NewClient(append(securityOf(t, scramLogin(ca, "ann", "a")).KgoOpts(),
 		kgo.SeedBrokers(nodes[0].Addr()), kgo.MetadataMinAge(10*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)

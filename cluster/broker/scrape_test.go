@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kbench/kbench/cluster/broker"
 )
@@ -29,9 +30,11 @@ func startWatched(t *testing.T, all ...props) []*broker.Broker {
 	return nodes
 }
 
+var scraper = http.Client{Transport: &http.Transport{DisableCompression: true}}
+
 // httpGet returns status 0 if nothing answers.
 func httpGet(address, path string) (status int, body string) {
-	resp, err := http.Get("http://" + address + path)
+	resp, err := scraper.Get("http://" + address + path)
 	if err != nil {
 		return 0, err.Error()
 	}
@@ -76,6 +79,9 @@ func awaitMetrics(t *testing.T, want reading, nodes ...*broker.Broker) (got map[
 		}
 	}()
 	eventually(t, "the metrics are as expected", func() bool {
+		if wrong != nil {
+			time.Sleep(40 * time.Millisecond) // scraping without a pause would starve the nodes
+		}
 		got, wrong = scrape(t, nodes...), nil
 		for name, bounds := range want {
 			if value, ok := got[name]; !ok {

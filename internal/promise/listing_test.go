@@ -13,6 +13,9 @@ import (
 // make their values, so what needs one is not promised.
 var seams = []string{"internal/env", "internal/config", "internal/observe", "internal/rules"}
 
+// cores can be built only from those, and so are not promised either.
+var cores = []string{"cluster.Node", "cluster.Open", "cluster.Options", "net/client.ConsumerCore", "net/client.ProducerCore"}
+
 // A lister writes an API as lines, each of which a compatible change keeps.
 type lister struct {
 	lines []string
@@ -31,7 +34,7 @@ func listAPI(loaded []*packages.Package) []string {
 	for _, p := range loaded {
 		for _, name := range p.Types.Scope().Names() {
 			o := p.Types.Scope().Lookup(name)
-			if !o.Exported() {
+			if !o.Exported() || slices.Contains(cores, qualified(o)) {
 				continue
 			}
 			named, isNamed := types.Unalias(o.Type()).(*types.Named)

@@ -14,7 +14,8 @@ git -C "$work/clone" checkout --quiet "$commit"
 # try BINARY VERSION-PATTERN runs the binary where it can find nothing of the source.
 try() (
 	cd "$(mktemp -d "$work/empty.XXXX")"
-	"$1" version | tee /dev/stderr | grep -q "^kbench $2 (commit $commit,"
+	said=$("$1" version)
+	grep "^kbench $2 (commit $commit," <<<"$said" || { echo "unexpected version: $said" >&2; exit 1; }
 	"$1" bench
 	"$1" sim run
 )
