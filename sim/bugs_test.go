@@ -8,7 +8,10 @@ import (
 )
 
 // These take some hundred seeds each, and are left to 'kbench sim bugs'.
-var deepBugs = []string{rules.EpochEndRounds.String(), rules.FenceFetchEpoch.String(), rules.FenceBrokerEpoch.String()}
+var deepBugs = []string{
+	rules.EpochEndRounds.String(), rules.FenceFetchEpoch.String(), rules.FenceBrokerEpoch.String(),
+	rules.VerifyTxnProduce.String(), rules.BumpEpochPerTxn.String(),
+}
 
 func TestTheSearchFindsHistoricalBugs(t *testing.T) {
 	for _, bug := range Bugs() {

@@ -120,6 +120,10 @@ func (d *drawing) drawFaults(allowed []Family) {
 			d.aimAtTransactions(r, family, &s)
 		}
 		d.Steps = append(d.Steps, s)
+		if s.Verb == scenario.Stall && s.When == check.CommitRequests {
+			// The next transaction must get under way before the held request arrives.
+			d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: s.For})
+		}
 	}
 	d.Steps = append(d.Steps, scenario.Step{Verb: scenario.Wait, Duration: r.Between(0, 2*gap).Round(ms)})
 	// A throttle may keep a follower from catching up for as long as the load lasts.
@@ -170,6 +174,8 @@ func (d *drawing) drawStep(r world.Stream, family Family) scenario.Step {
 	case scenario.FailDisk, scenario.FillDisk:
 		if d.Cluster.TwoFolders && !r.OneIn(3) {
 			s.Verb, s.IfTolerated = scenario.FailFolder, true
+		} else {
+			s.IfTolerated = d.Cluster.TwoFolders && s.Verb == scenario.FailDisk
 		}
 	case scenario.PowerLoss, scenario.Wipe:
 		s.IfTolerated = true

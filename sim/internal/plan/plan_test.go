@@ -22,7 +22,7 @@ func TestEveryDrawnScenarioIsAValidFile(t *testing.T) {
 }
 
 func TestOnlyTheChosenFaultsAreDrawn(t *testing.T) {
-	allowed := append([]scenario.Verb{scenario.Wait}, Slow.Verbs()...)
+	allowed := append([]scenario.Verb{scenario.Wait, scenario.Stall}, Slow.Verbs()...)
 	for seed := range uint64(100) {
 		for _, step := range Draw(seed, Options{Faults: []Family{Slow}}).Steps {
 			if !slices.Contains(allowed, step.Verb) {

@@ -42,7 +42,7 @@ func (d *drawing) drawProcessors() {
 	add := func(standbyFor string) {
 		p := like
 		p.Name, p.StandbyFor, p.Protocol, p.Set = "processor"+strconv.Itoa(len(d.Processors)+1), standbyFor, world.Pick(r, 1, 2), scenario.Settings{}
-		sometimes(r, p.Set, 2, "request.timeout.ms", "200")
+		p.Set["request.timeout.ms"] = world.Pick(r, "150", "200", "700")
 		sometimes(r, p.Set, 3, "transaction.timeout.ms", "600", "1200")
 		sometimes(r, p.Set, 4, "delivery.timeout.ms", "1000")
 		sometimes(r, p.Set, 4, "max.block.ms", "500")
@@ -87,7 +87,7 @@ func (d *drawing) aimAtTransactions(r world.Stream, family Family, s *scenario.S
 	// outlasts a few timeouts.
 	if slices.Contains([]Family{Clients, Partition, Slow}, family) && r.OneIn(2) {
 		*s = scenario.Step{Verb: scenario.Stall, Who: s.Who, Of: s.Of, When: s.When, Within: s.Within, After: s.After}
-		s.For = r.Between(300*ms, 1800*ms).Round(ms)
+		s.For = r.Between(300*ms, 1300*ms).Round(ms)
 	}
 	if family == Clients && r.OneIn(2) {
 		s.Who, s.When, s.Within, s.After = []string{scenario.Affected}, check.CommitRequests, 500*ms, 0

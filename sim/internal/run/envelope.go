@@ -35,6 +35,12 @@ func (e *envelope) noteWipe(n *node) {
 	}
 }
 
+// failsFolder reports whether a fault may make a node give up one of its folders,
+// and copy what that held into the other.
+func (r *runner) failsFolder(verb scenario.Verb) bool {
+	return r.scenario.Cluster.TwoFolders && (verb == scenario.FailFolder || verb == scenario.FailDisk)
+}
+
 // soften returns the step, or a milder one if it would do more damage than the
 // run's profile tolerates. No profile tolerates the loss of half the quorum's
 // disks.
@@ -44,12 +50,12 @@ func (r *runner) soften(s scenario.Step, n *node) scenario.Step {
 		len(e.wipedVoters) >= (r.scenario.Cluster.Controllers-1)/2 {
 		s.Verb = scenario.PowerLoss
 	}
-	if r.scenario.Profile != check.Inside || !n.config.IsBroker || e.syncsEveryWrite && s.Verb != scenario.Wipe && s.Verb != scenario.FailFolder {
+	if r.scenario.Profile != check.Inside || !n.config.IsBroker || e.syncsEveryWrite && s.Verb != scenario.Wipe && !r.failsFolder(s.Verb) {
 		return s
 	}
 	damaged := 1
 	for _, other := range r.nodes {
-		dying := slices.ContainsFunc(r.faults, func(f *fault) bool { return f.on == other.machine && f.verb == scenario.FailFolder })
+		dying := slices.ContainsFunc(r.faults, func(f *fault) bool { return f.on == other.machine && r.failsFolder(f.verb) })
 		if other != n && (dying || r.checker.Damaged(other.id) || other.crash != nil && other.crash.power) {
 			damaged++
 		}

@@ -80,12 +80,14 @@ func (r *runner) inject(s scenario.Step, m *machine, targets []*machine, tp chec
 		f.undo = append(f.undo, m.node.breakDisk((*world.Disk).SetFailing), m.stop)
 	case scenario.FailFolder:
 		f.undo = append(f.undo, m.node.breakDisk(setSecondFolderDead), m.stop)
-		r.checker.Damage(m.node.id, check.FolderLost)
 	case scenario.Drift:
 		m.host.SetClockRate(s.Rate)
 		f.undo = append(f.undo, func() { m.host.SetClockRate(1) })
 	case scenario.JumpClock:
 		m.host.JumpClock(s.By)
+	}
+	if r.failsFolder(s.Verb) {
+		r.checker.Damage(m.node.id, check.FolderLost)
 	}
 	if len(f.undo) > 0 {
 		r.faults = append(r.faults, f)

@@ -24,7 +24,8 @@ type Processor struct {
 	Work time.Duration `yaml:"work,omitempty"`
 	// AbortEvery makes it abort one in so many transactions of its own accord.
 	AbortEvery int `yaml:"abort-every,omitempty"`
-	Keys       int `yaml:"keys,omitempty"`
+	// Keys is how many keys it uses. With none, each input offset is one.
+	Keys int `yaml:"keys,omitempty"`
 	// StandbyFor names a processor whose id this one takes over while that seems dead.
 	StandbyFor string `yaml:"standby-for,omitempty"`
 	// Set holds the properties of its producer and of its consumer.
@@ -70,7 +71,7 @@ func (s *Scenario) fillProcessors() {
 	for i := range s.Processors {
 		p := &s.Processors[i]
 		like := Processor{From: s.Topics[0].Name, To: s.Topics[len(s.Topics)-1].Name, Group: "processors"}
-		if primary := s.Processor(p.StandbyFor); primary != nil {
+		if primary := s.Processor(p.StandbyFor); primary != nil && primary.From != "" {
 			like = *primary
 		}
 		p.From, p.To, p.Group, p.Protocol = cmp.Or(p.From, like.From), cmp.Or(p.To, like.To), cmp.Or(p.Group, like.Group), cmp.Or(p.Protocol, 2)

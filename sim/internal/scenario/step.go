@@ -124,7 +124,7 @@ var verbs = map[Verb]grammar{
 	SlowFollower: {takesNodes, "as for by", ""},
 	SlowDisk:     {takesNodes, "as for by", "by"},
 	FillDisk:     {takesNodes, "as for", ""},
-	FailDisk:     {takesNodes, "as for", ""},
+	FailDisk:     {takesNodes, "as for if-tolerated", ""},
 	FailFolder:   {takesNodes, "as for if-tolerated", ""},
 	Drift:        {takesHosts, "as for rate", "rate"},
 	JumpClock:    {takesHosts, "as by", "by"},

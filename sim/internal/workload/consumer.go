@@ -1,9 +1,11 @@
 package workload
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/net/wire"
 	"github.com/kbench/kbench/sim/internal/check"
 	"github.com/kbench/kbench/sim/internal/scenario"
 	"github.com/kbench/kbench/sim/internal/world"
@@ -132,6 +134,9 @@ func (r *consumerRun) poll() {
 	}
 	r.busy = true
 	switch {
+	case fencedMember(err):
+		r.core.Close()
+		r.Start(r.process)
 	case err != nil && len(records) == 0:
 		r.process.After(r.config.RetryBackoff, r.await)
 	case len(records) == 0 || r.group == nil && r.spec.Work == 0:
@@ -148,6 +153,10 @@ func (r *consumerRun) poll() {
 		r.process.After(r.spec.Work, r.finishWork)
 	}
 }
+
+// fencedMember reports whether a static member must start over. Its own late
+// request to join brings that about, and so does a coordinator that lost its join.
+func fencedMember(err error) bool { return errors.Is(err, wire.FencedInstanceID.Err()) }
 
 func (r *consumerRun) finishWork() {
 	if r.group != nil {

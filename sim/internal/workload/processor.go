@@ -136,10 +136,14 @@ func (r *processorRun) watch() {
 }
 
 func (r *processorRun) open() {
+	r.join()
+	r.takeID()
+}
+
+func (r *processorRun) join() {
 	r.reader = r.stage.Checker.NewReader(r.spec.Name)
 	r.consumer = startConsumer(r.process, r.consumerConfig, r.reader)
 	must(r.consumer.Subscribe(r.spec.From))
-	r.takeID()
 }
 
 // takeID starts a producer, which fences the last one with its id.
@@ -213,15 +217,22 @@ func (r *processorRun) poll() {
 		return
 	}
 	records, err := r.consumer.TryPoll()
-	if len(records) == 0 {
-		if err != nil {
-			r.consumerConfig.Logger.Warn("poll failed", "error", err)
-			r.process.After(r.consumerConfig.RetryBackoff, r.poll)
-		} else {
-			r.await()
-		}
-		return
+	switch {
+	case fencedMember(err):
+		r.consumer.Close()
+		r.join()
+		r.await()
+	case err != nil:
+		r.consumerConfig.Logger.Warn("poll failed", "error", err)
+		r.process.After(r.consumerConfig.RetryBackoff, r.poll)
+	case len(records) == 0:
+		r.await()
+	default:
+		r.transform(records)
 	}
+}
+
+func (r *processorRun) transform(records []client.Record) {
 	r.idle = false
 	if err := r.producer.Begin(); err != nil {
 		r.replaceProducer(err)
@@ -232,10 +243,11 @@ func (r *processorRun) poll() {
 		rec := &records[i]
 		tp := client.TopicPartition{Topic: rec.Topic, Partition: rec.Partition}
 		r.reader.Received(check.TopicPartition(tp), rec.Offset, rec.Key, rec.Value, rec.Headers)
-		var key []byte
+		n := rec.Offset
 		if r.spec.Keys > 0 {
-			key = strconv.AppendInt([]byte{'k'}, int64(r.random.IntN(r.spec.Keys)), 10)
+			n = int64(r.random.IntN(r.spec.Keys))
 		}
+		key := strconv.AppendInt([]byte{'k'}, n, 10)
 		const size = 8
 		input := r.reader.Input(check.TopicPartition(tp))
 		work.unsent = append(work.unsent, work.NewSend(input, r.spec.To, int32(r.random.IntN(r.partitions)), key, size))

@@ -81,13 +81,14 @@ func (h *Host) ResetConnections() {
 	}
 }
 
-// StallConnections holds up what the host's process sends on about half of its
-// present connections, as a bad path among several would, until lift is called.
-// New connections work, so a retry can overtake the request that it repeats.
+// StallConnections holds up what the host's process sends on the connections that
+// have a packet under way and on a third of the others, as a bad path among several
+// would, until lift is called. New connections work, so a retry can overtake the
+// request that it repeats.
 func (h *Host) StallConnections() (lift func()) {
 	var hit []*Conn
 	if h.process != nil {
-		hit = slices.DeleteFunc(slices.Clone(h.process.conns), func(*Conn) bool { return h.network.OneIn(2) })
+		hit = slices.DeleteFunc(slices.Clone(h.process.conns), func(c *Conn) bool { return len(c.out) == 0 && !h.network.OneIn(3) })
 	}
 	for _, c := range hit {
 		c.stalls++
