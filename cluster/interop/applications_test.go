@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -161,22 +160,8 @@ func kafkaGoApplication(t *testing.T, c cluster, topic, group string) applicatio
 	}
 }
 
-var springClasspath string
-
-func buildSpringApplication(t *testing.T) string {
-	if springClasspath == "" {
-		source, classes, list := filepath.Join("testdata", "spring"), filepath.Join(scratch, "spring"), filepath.Join(t.TempDir(), "classpath")
-		run(t, exec.CommandContext(t.Context(), "mvn", "--batch-mode", "--quiet", "--file", source, "dependency:build-classpath", "-Dmdep.outputFile="+list))
-		jars, err := os.ReadFile(list)
-		check(t, err)
-		run(t, exec.CommandContext(t.Context(), "javac", "-J-XX:TieredStopAtLevel=1", "-cp", string(jars), "-d", classes, filepath.Join(source, "Application.java")))
-		springClasspath = classes + string(os.PathListSeparator) + string(jars)
-	}
-	return springClasspath
-}
-
 func springApplication(t *testing.T, c cluster, topic, group string) application {
-	cmd := exec.CommandContext(t.Context(), "java", "-XX:+UseSerialGC", "-cp", buildSpringApplication(t),
+	cmd := exec.CommandContext(t.Context(), "java", "-XX:+UseSerialGC", "-cp", buildApplication(t, "spring"),
 		"-Dbrokers="+c.Bootstrap(), "-Dtopic="+topic, "-Dgroup="+group, fmt.Sprint("-DpaceMs=", pace.Milliseconds()), "Application")
 	commands, err := cmd.StdinPipe()
 	check(t, err)

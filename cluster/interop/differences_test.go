@@ -4,10 +4,6 @@ package interop
 // cell of a row in docs/compatibility.md, and its regular expressions match the
 // lines of compare that the row explains.
 var differences = map[string][]string{
-	"A transactional id or batch": {
-		`^InitProducerID v\d+ a transactional id: response.ErrorCode: kbench INVALID_REQUEST,`,
-		`^Produce v\d+ a transactional batch: \S+ kbench INVALID_TXN_STATE,`,
-	},
 	"A batch refused for its content": {
 		`^Produce v13 (a base offset|a control batch|a count|a negative sequence|a time far|an unknown codec|gzip that|fewer|more|no key|no records).*LogStartOffset: kbench -1,`,
 		`^Produce .*ErrorRecords\[\]: kbench absent,`,
@@ -39,7 +35,10 @@ var differences = map[string][]string{
 	"APIs, versions and features": {
 		`^ApiVersions .*(ApiKeys|Features)\[\S+\]: kbench absent,`,
 		`^ApiVersions .*ApiKeys\[(2|8|9)\].MaxVersion: `,
-		`^ApiVersions .*FinalizedFeaturesEpoch: kbench -1,`,
+		`^ApiVersions .*(FinalizedFeaturesEpoch: kbench 1|SupportedFeatures\[transaction.version\].MinVersion: kbench 2),`,
+	},
+	"An ACL with a value that only filters may have": {
+		`^CreateACLs v\d+ (a pattern that only filters have|any operation): \S+ kbench INVALID_REQUEST, Kafka UNKNOWN_SERVER_ERROR`,
 	},
 	"The first use of a topic": {
 		`^Metadata v\d+ first use of a topic: \S+ kbench (0|present|set),`,

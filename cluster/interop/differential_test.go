@@ -20,12 +20,14 @@ const compatibilityPage = "../../docs/compatibility.md"
 var scripts = []func(*conversation){
 	askAboutTheCluster, askForMetadata, produceBatches, produceIdempotently, fetchRecords, fetchInASession, listOffsets, deleteRecords,
 	createTopics, growTopics, deleteTopics, describeConfigs, alterConfigs, moveReplicas,
-	findCoordinators, joinGroups, joinStatically, commitOffsets,
+	findCoordinators, joinGroups, joinStatically, commitOffsets, runTransactions, refuseTransactions,
+	manageACLs, manageUsers, authenticateWithoutSASL,
 }
 
 func TestSameAnswersAsKafka(t *testing.T) {
 	config := peers.Config{Dir: scratch, Overrides: map[string]string{
 		"offsets.topic.num.partitions": "1", "group.initial.rebalance.delay.ms": "0", "log.retention.ms": "86400000",
+		"transaction.state.log.num.partitions": "1", "authorizer.class.name": standardAuthorizer, "super.users": "User:ANONYMOUS",
 	}}
 	kafka, err := referenceKafka()
 	check(t, err)

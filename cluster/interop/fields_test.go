@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/wiretest"
 )
 
 // fields are the values of a response by path, such as
@@ -19,9 +21,9 @@ var (
 	// prose is for people, and each broker has its own.
 	prose = []string{"ErrorMessage", "Documentation", "UnknownTags"}
 	// readings differ from run to run. Only whether they are set is compared.
-	readings = []string{"ProducerID", "SessionID", "LogAppendTime", "TotalBytes", "UsableBytes"}
+	readings = []string{"ProducerID", "SessionID", "LogAppendTime", "TotalBytes", "UsableBytes", "StartTimestamp", "LastTimestamp"}
 	// identifiers name the items of a list, whose order has no meaning.
-	identifiers = []string{"Topic", "Partition", "Group", "Key", "Name", "ResourceName", "ApiKey", "MemberID", "NodeID"}
+	identifiers = []string{"Topic", "Partition", "Group", "Key", "Name", "ResourceName", "ApiKey", "MemberID", "NodeID", "User"}
 )
 
 func (c *conversation) flatten(resp kmsg.Response) fields {
@@ -83,6 +85,9 @@ func (c *conversation) show(name string, v reflect.Value) string {
 	case []byte:
 		if value == nil {
 			return "null"
+		}
+		if batch := new(kmsg.RecordBatch); name == "RecordBatches" && batch.ReadFrom(value) == nil && batch.Attributes&wiretest.Transactional != 0 {
+			return fmt.Sprintf("%d bytes", len(value)) // with a producer id, and the times of markers
 		}
 		return fmt.Sprintf("%d bytes (%.4x)", len(value), sha256.Sum256(value))
 	case int16:

@@ -10,9 +10,6 @@ import (
 	"testing"
 )
 
-// The suite finds out for itself that the other missing features are missing.
-const franzNeedsTransactions = "^TestTxnEtl$"
-
 var franzOutcome = regexp.MustCompile(`(?m)^ *--- (PASS|FAIL|SKIP): (\S+)`)
 
 // TestFranzGoSuite runs the tests of franz-go's client from the module cache.
@@ -25,7 +22,7 @@ func TestFranzGoSuite(t *testing.T) {
 
 	onOneAndThree(t, func(t *testing.T, c cluster) {
 		// Most of its time is spent waiting, so more tests run at once than there are cores.
-		cmd := exec.CommandContext(t.Context(), suite, "-test.v", "-test.timeout=10m", "-test.parallel=4", "-test.skip", franzNeedsTransactions)
+		cmd := exec.CommandContext(t.Context(), suite, "-test.v", "-test.timeout=10m", "-test.parallel=4")
 		cmd.Dir = source
 		cmd.Env = append(os.Environ(), "KGO_SEEDS="+c.Bootstrap(), fmt.Sprint("KGO_TEST_RF=", len(c.Nodes)), "KGO_TEST_RECORDS=20000", "KGO_LOG_LEVEL=none")
 		output, err := cmd.CombinedOutput()
@@ -40,7 +37,7 @@ func TestFranzGoSuite(t *testing.T) {
 				t.Errorf("%s was skipped, and %s does not say why", match[2], compatibilityPage)
 			}
 		}
-		if err != nil || outcomes["TestGroupETL/cooperative-sticky"] != "PASS" {
+		if err != nil || outcomes["TestGroupETL/cooperative-sticky"] != "PASS" || outcomes["TestTxnEtl"] != "PASS" {
 			t.Fatalf("the suite ended with %v:\n%s", err, regexp.MustCompile(`(?m)^ *(===|--- PASS).*\n`).ReplaceAll(output, nil))
 		}
 		t.Logf("%d tests and subtests passed", passed)

@@ -88,3 +88,18 @@ func tryJavaTool(t *testing.T, stdin, class string, args ...string) (stdout, std
 	}
 	return readFile(t, out), readFile(t, errs), strings.TrimSpace(status)
 }
+
+var applicationClasspaths = map[string]string{}
+
+// buildApplication compiles the class Application in a folder of testdata, and
+// returns its class path.
+func buildApplication(t *testing.T, name string) string {
+	if applicationClasspaths[name] == "" {
+		source, classes, list := filepath.Join("testdata", name), filepath.Join(scratch, name), filepath.Join(t.TempDir(), "classpath")
+		run(t, exec.CommandContext(t.Context(), "mvn", "--batch-mode", "--quiet", "--file", source, "dependency:build-classpath", "-Dmdep.outputFile="+list))
+		jars := readFile(t, list)
+		run(t, exec.CommandContext(t.Context(), "javac", "-J-XX:TieredStopAtLevel=1", "-cp", jars, "-d", classes, filepath.Join(source, "Application.java")))
+		applicationClasspaths[name] = classes + string(os.PathListSeparator) + jars
+	}
+	return applicationClasspaths[name]
+}

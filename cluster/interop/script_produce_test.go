@@ -89,7 +89,6 @@ func produceIdempotently(c *conversation) {
 	initProducer("a known producer", 3, 0, nil)
 	initProducer("an id without an epoch", 3, -1, nil)
 	initProducer("an empty transactional id", -1, -1, new(""))
-	initProducer("a transactional id", -1, -1, new("payments"))
 
 	topic := c.topic("idempotent", 2)
 	send := func(what string, producer int64, epoch int16, sequence int32) {

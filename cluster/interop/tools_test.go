@@ -22,7 +22,7 @@ func TestKafkasTools(t *testing.T) {
 			"topics": topicsTool, "configs": configsTool, "console": consoleTools, "consumer-groups": consumerGroupsTool,
 			"perf": perfTools, "verifiable": verifiableTools, "delete-records": deleteRecordsTool, "log-dirs": logDirsTool,
 			"reassign-partitions": reassignTool, "leader-election": electionTool, "replica-verification": replicaVerificationTool,
-			"cluster": clusterTools, "missing features": missingFeatures,
+			"cluster": clusterTools, "transactions": transactionTools, "missing features": missingFeatures,
 		} {
 			t.Run(name, func(t *testing.T) { test(toolRun{t, c, c.createTopic(t, 2)}) })
 		}
@@ -204,10 +204,16 @@ func clusterTools(r toolRun) {
 	r.expect(javaTool(r.T, "", toolsPackage+"ClusterTool", "cluster-id", "--bootstrap-server", r.Bootstrap()), `Cluster ID: \S{22}\n`)
 }
 
+func transactionTools(r toolRun) {
+	r.expect(r.tool("ProducerPerformance", "--topic TOPIC --num-records 500 --record-size 100 --throughput 1000 --transactional-id TOPIC --transaction-duration-ms 50"), `500 records sent`)
+	r.await(func() string { return r.tool("TransactionsCommand", "list") }, `TOPIC\s+\d\s+\d+\s+CompleteCommit`)
+	r.expect(r.tool("TransactionsCommand", "describe --transactional-id TOPIC"), `TOPIC\s+\d+\s+[1-9]\d*\s+CompleteCommit`) // an epoch for each transaction
+	r.expect(r.tool("TransactionsCommand", "find-hanging --topic TOPIC"), `^Topic\s+Partition[^\n]*\n$`)
+	r.expect(r.tool("consumer.ConsoleConsumer", "--topic TOPIC --from-beginning --isolation-level read_committed --max-messages 500"), `^([A-Z]{100}\n)+$`)
+}
+
 // A client that needs what kbench lacks must fail and say why, and not hang.
 func missingFeatures(r toolRun) {
-	_, complaint, _ := tryJavaTool(r.T, "", toolsPackage+"ProducerPerformance", r.arguments("--topic TOPIC --num-records 1 --record-size 1 --throughput -1 --transactional-id payments")...)
-	r.expect(complaint, "has no transactions")
-	_, complaint, _ = tryJavaTool(r.T, "", toolsPackage+"consumer.ConsoleConsumer", r.arguments("--topic TOPIC --max-messages 1 --command-property group.protocol=consumer")...)
+	_, complaint, _ := tryJavaTool(r.T, "", toolsPackage+"consumer.ConsoleConsumer", r.arguments("--topic TOPIC --max-messages 1 --command-property group.protocol=consumer")...)
 	r.expect(complaint, "does not support the new CONSUMER group protocol")
 }
