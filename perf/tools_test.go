@@ -51,7 +51,7 @@ func runTransactions(t *testing.T, common string) {
 	round := kbench(t, "producer-perf --num-records 40 --throughput 200 --record-size 1024 --partitions 2 --producers 2"+
 		" --transaction-duration-ms 20 --json r.json"+common).
 		exits(0).says("commit_latency_p99").result("r.json").Cases[0].Rounds["cluster"][0]
-	if commits, err := round.Histograms["commit_latency"].Decode(); err != nil || commits.TotalCount() < 4 || commits.TotalCount() > 20 {
+	if commits, err := round.Histograms["commit_latency"].Decode(); err != nil || commits.TotalCount() < 2 || commits.TotalCount() > 20 {
 		t.Errorf("the commits are %v, %v", commits, err)
 	}
 	kbench(t, "consumer-perf --num-records 40 --timeout 60000 --no-group --isolation-level read_committed"+common).

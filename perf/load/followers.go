@@ -151,7 +151,7 @@ func (fs followers) close() {
 	for _, f := range fs {
 		group.Go(func() {
 			f.wait()
-			f.readers.close()
+			f.close()
 		})
 	}
 	group.Wait()

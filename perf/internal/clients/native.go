@@ -90,6 +90,10 @@ func (c nativeConsumer) aim(spec ConsumerSpec) error {
 		return err
 	}
 	for partition, offset := range spec.Offsets {
+		// Each seek goes over all the partitions, and this one would change nothing.
+		if offset == 0 && spec.Config.AutoOffsetReset == client.ResetEarliest {
+			continue
+		}
 		if err := c.Seek(partition, offset); err != nil {
 			return err
 		}
