@@ -44,6 +44,13 @@ func (s *Shard) WritePending(producerID int64, producerEpoch int16, records ...R
 	return s.write(record.Producer{ID: producerID, Epoch: producerEpoch, Sequence: -1, Transactional: true}, records)
 }
 
+// Confirm makes the step's replies wait for proof that this broker still leads: a
+// write that is sent from now on, which a deposed leader cannot commit. If no such
+// write is waiting it adds idle, a record that must change nothing.
+func (s *Shard) Confirm(idle Record) bool {
+	return s.writes.sent < len(s.writes.batches) || s.Write(idle)
+}
+
 // WriteMarker adds the marker that ends a producer's transaction.
 func (s *Shard) WriteMarker(producerID int64, producerEpoch int16, m record.Marker) {
 	s.mustRun()

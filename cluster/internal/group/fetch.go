@@ -10,6 +10,10 @@ import (
 
 // OffsetFetch, versions 1 to 9. An answer waits for earlier commits, so only an
 // open transaction can make an offset unstable.
+//
+// A stable answer also waits for a write of its own. A deposed coordinator would
+// otherwise give an offset from before its successor's transactions, and an
+// exactly-once application would process those records again.
 
 const (
 	firstFetchWithGroupError = 2
@@ -69,6 +73,9 @@ func (c *Coordinator) fetchOneGroup(req *kmsg.OffsetFetchRequest, resp *kmsg.Off
 func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, requireStable bool, done func([]fetchedTopic, wire.Code)) {
 	var topics []fetchedTopic
 	c.decide(groupID, func(s *shard) wire.Code {
+		if requireStable && !s.Confirm(idleRecord) {
+			return wire.CoordinatorNotAvailable
+		}
 		g := s.groups[groupID]
 		if g == nil {
 			g = new(group)

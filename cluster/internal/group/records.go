@@ -24,6 +24,9 @@ const (
 	newestValueVersion         = 4
 )
 
+// idleRecord deletes an offset that nobody can commit, and so changes nothing.
+var idleRecord = coord.Record{Key: offsetKey("", topicPartition{partition: -1})}
+
 func offsetKey(groupID string, tp topicPartition) []byte {
 	key := kmsg.OffsetCommitKey{Version: offsetKeyType, Group: groupID, Topic: tp.topic, Partition: tp.partition}
 	return key.AppendTo(make([]byte, 0, 10+len(groupID)+len(tp.topic)))

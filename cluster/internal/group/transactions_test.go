@@ -119,8 +119,49 @@ func offsetIn(t *testing.T, b record.Batch) int64 {
 		r      record.Record
 		value  kmsg.OffsetCommitValue
 	)
-	if reader.Reset(b) != nil || !reader.Next(&r) || value.ReadFrom(r.Value) != nil {
+	if reader.Reset(b) != nil || !reader.Next(&r) || r.Value != nil && value.ReadFrom(r.Value) != nil {
 		t.Fatalf("the batch at %d holds no offset", b.BaseOffset())
 	}
+	if r.Value == nil {
+		return -1
+	}
 	return value.Offset
+}
+
+// A successor may have committed a transaction of which this coordinator knows nothing.
+func TestADeposedCoordinatorGivesNoStableOffset(t *testing.T) {
+	w := newWorld(t, 1, nil, slog.DiscardHandler)
+	var answers []wire.Code
+	fetch := func(requireStable bool) {
+		w.coordinator.Handle(group.Client{}, &kmsg.OffsetFetchRequest{Version: 7, Group: "g", RequireStable: requireStable}, func(resp kmsg.Response) {
+			answers = append(answers, wire.Code(resp.(*kmsg.OffsetFetchResponse).ErrorCode))
+		})
+	}
+	expect := func(when string, records int, want ...wire.Code) {
+		t.Helper()
+		if got, err := w.log.Records(); err != nil || len(got) != records || !slices.Equal(answers, want) {
+			t.Fatalf("%s: %d records and the answers %v, want %d and %v (%v)", when, len(got), answers, records, want, err)
+		}
+		answers = nil
+	}
+	w.log.Stalled = true
+	fetch(false)
+	expect("a plain fetch", 0, wire.None)
+	for range 3 {
+		fetch(true)
+	}
+	expect("before the followers answer", 1)
+	w.log.Commit()
+	expect("a write vouches only for the fetches before it, which share it", 2, wire.None)
+	w.log.ChangeLeader(true)
+	expect("once deposed", 2, wire.NotCoordinator, wire.NotCoordinator)
+
+	w.coordinator.Close()
+	w.log.Stalled = false
+	w.start(t, nil)
+	listed := -1
+	w.coordinator.Handle(group.Client{}, &kmsg.ListGroupsRequest{}, func(resp kmsg.Response) { listed = len(resp.(*kmsg.ListGroupsResponse).Groups) })
+	if listed != 0 {
+		t.Errorf("the successor lists %d groups", listed)
+	}
 }
