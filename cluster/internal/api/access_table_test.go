@@ -150,7 +150,7 @@ func (s subject) transactionPermissions() []permission {
 		}},
 		{needs: needs(write), request: &kmsg.EndTxnRequest{TransactionalID: s.Name, ProducerID: s.producer, ProducerEpoch: s.epoch}},
 		{needs: needs("ClusterAction Cluster"), request: &kmsg.WriteTxnMarkersRequest{Markers: []kmsg.WriteTxnMarkersRequestMarker{
-			{ProducerID: s.producer, ProducerEpoch: s.epoch, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: s.Name, Partitions: first}}},
+			{ProducerID: s.producer, ProducerEpoch: s.epoch, Committed: true, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: s.Name, Partitions: first}}},
 		}}},
 		{needs: needs("Read Topic"), request: &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: s.Name, Partitions: first}}}},
 		{needs: needs(describe), request: &kmsg.DescribeTransactionsRequest{TransactionalIDs: names}},

@@ -302,3 +302,32 @@ func TestAnOperatorCanAbortATransaction(t *testing.T) {
 	expect(t, "an old coordinator", abort(math.MaxInt16, 4), wire.TransactionCoordinatorFenced)
 	expect(t, "the log", c.stable(topic, 0), "stable=2 end=2 batches=2 aborted=[0]")
 }
+
+func TestAlterOnTheClusterAllowsOnlyAnAbortOnAnyListener(t *testing.T) {
+	g := startGuarded(t, nil)
+	g.awaitCoordinators()
+	g.grant(allow("u0", "Alter Cluster", ""))
+	topic, p := g.admin.create("t", 1), &transactor{client: g.admin, id: "p"}
+	p.pid = g.admin.must(4, initProducer(&p.id)).(*kmsg.InitProducerIDResponse).ProducerID
+	check(t, p.send(g.admin, 13, topic, 0, 0, "a").Err())
+
+	type marker = kmsg.WriteTxnMarkersRequestMarker
+	write := func(user string, change func(*marker)) wire.Code {
+		m := marker{ProducerID: p.pid, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{0}}}}
+		change(&m)
+		resp := g.login(g.outside, user).ask(2, &kmsg.WriteTxnMarkersRequest{Markers: []marker{m}}).(*kmsg.WriteTxnMarkersResponse)
+		return wire.Code(resp.Markers[0].Topics[0].Partitions[0].ErrorCode)
+	}
+	expect(t, "without the ACL", write("u1", func(*marker) {}), wire.ClusterAuthorizationFailed)
+	expect(t, "a commit", write("u0", func(m *marker) { m.Committed = true }), wire.ClusterAuthorizationFailed)
+	expect(t, "a coordinator's attempt", write("u0", func(m *marker) { m.UnknownTags.Set(10000, []byte{7: 1}) }), wire.ClusterAuthorizationFailed)
+	expect(t, "a later epoch", write("u0", func(m *marker) { m.ProducerEpoch = 1 }), wire.InvalidProducerEpoch)
+	expect(t, "an unknown producer", write("u0", func(m *marker) { m.ProducerID++ }), wire.InvalidProducerEpoch)
+	expect(t, "a later coordinator", write("u0", func(m *marker) { m.CoordinatorEpoch = 9 }), wire.TransactionCoordinatorFenced)
+	expect(t, "after the refusals", g.admin.stable(topic, 0), "stable=0 end=1 batches=0 aborted=[]")
+	check(t, write("u0", func(*marker) {}).Err())
+	expect(t, "after the abort", g.admin.stable(topic, 0), "stable=2 end=2 batches=2 aborted=[0]")
+
+	check(t, p.end(5, false).Err())
+	p.awaitState("CompleteAbort") // its coordinator's marker is still taken
+}

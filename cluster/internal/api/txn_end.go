@@ -30,17 +30,18 @@ func (s *Server) endTxn(c *call, req *kmsg.EndTxnRequest) {
 }
 
 func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) {
-	resp, isPeer := req.ResponseKind().(*kmsg.WriteTxnMarkersResponse), c.conn.isPeer()
+	resp := req.ResponseKind().(*kmsg.WriteTxnMarkersResponse)
 	start, started := c.gather(resp)
 	defer started()
 	for _, m := range req.Markers {
 		marker, marked := txn.ReadMarker(&m), kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
+		allowed := c.conn.authorizeMarker(&marker)
 		for _, t := range m.Topics {
 			results := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(t.Partitions))
 			marked.Topics = append(marked.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic, Partitions: results})
 			for i, target := range txn.ReadTargets(&t) {
 				results[i].Partition, results[i].ErrorCode = target.Index, int16(wire.ClusterAuthorizationFailed)
-				if isPeer {
+				if allowed {
 					done := start()
 					s.WriteMarker(marker, target, func(code wire.Code) {
 						results[i].ErrorCode = int16(code)
@@ -51,6 +52,15 @@ func (s *Server) writeTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) {
 		}
 		resp.Markers = append(resp.Markers, marked)
 	}
+}
+
+// authorizeMarker takes any marker from a node, and an abort from an operator.
+func (c *conn) authorizeMarker(m *gate.Marker) bool {
+	if m.Commit || m.Attempt != 0 || c.passesForPeer() {
+		return c.isPeer()
+	}
+	m.AbortsOnly = true
+	return c.allowsCluster(kmsg.ACLOperationAlter)
 }
 
 // WriteMarker ends a transaction in one of this broker's partitions. One for the

@@ -32,6 +32,9 @@ type Marker struct {
 	// Attempt rises with every sending in one coordinator epoch. It is zero in a
 	// marker from an operator's tool.
 	Attempt uint64
+	// AbortsOnly is for a sender that is no node. Its marker may not raise an epoch,
+	// which would shut out the producer or its coordinator.
+	AbortsOnly bool
 }
 
 // Logged is what a partition's log says of a producer id.
@@ -82,9 +85,9 @@ type seen struct {
 func (k *Keeper) Admit(m Marker, logged Logged) wire.Code {
 	last := k.last[m.ID]
 	switch {
-	case m.CoordinatorEpoch < logged.CoordinatorEpoch:
+	case m.CoordinatorEpoch < logged.CoordinatorEpoch, m.AbortsOnly && m.CoordinatorEpoch > max(logged.CoordinatorEpoch, 0):
 		return wire.TransactionCoordinatorFenced
-	case m.Epoch < logged.Epoch, m.Bumped && logged.Continues(m.Epoch):
+	case m.Epoch < logged.Epoch, m.AbortsOnly && m.Epoch > logged.Epoch, m.Bumped && logged.Continues(m.Epoch):
 		return wire.InvalidProducerEpoch
 	case m.Attempt == 0:
 		m.Attempt = last.Attempt
