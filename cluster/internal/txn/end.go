@@ -23,7 +23,9 @@ func (c *Coordinator) End(e Ending, done func(gate.Producer, wire.Code)) {
 	// With one epoch for many transactions, a late copy of this request cannot be
 	// told from the one that ends the next, and ends that too early.
 	bump := e.SecondProtocol && c.options.Rules.On(rules.BumpEpochPerTxn)
+	heard := false
 	c.submitForProducer(e.TransactionalID, func(_ *shard, t *transaction, fresh *gate.Producer) wire.Code {
+		heard = true
 		if bump && t.precededBy(e.Producer) {
 			return t.endAgain(e, fresh)
 		}
@@ -39,7 +41,13 @@ func (c *Coordinator) End(e Ending, done func(gate.Producer, wire.Code)) {
 			return wire.ConcurrentTransactions
 		}
 		return code
-	}, done)
+	}, func(next gate.Producer, code wire.Code) {
+		if heard && code == wire.CoordinatorLoadInProgress {
+			// It may have been decided already, and on this code a client believes that it was not.
+			code = wire.CoordinatorNotAvailable
+		}
+		done(next, code)
+	})
 }
 
 // endWithinEpoch serves the first protocol, in which a request for a transaction

@@ -16,7 +16,7 @@ const (
 // startMarkers sends the markers once the decision has committed. Before that, the
 // next coordinator could still decide the other way.
 func (t *transaction) startMarkers() {
-	t.unmarked, t.backoff = t.partitions, 0
+	t.unmarked, t.backoff, t.markersDue = t.partitions, 0, t.shard.Env.Now().Add(markerPatience)
 	resume := t.shard.Resumer()
 	t.shard.Reply(func(code wire.Code) {
 		if code == wire.None {

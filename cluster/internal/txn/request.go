@@ -10,9 +10,10 @@ import (
 	"github.com/kbench/kbench/net/wire"
 )
 
-// markerPatience is how long a request waits for the previous transaction's
-// markers. They usually take one round of replication, which is far less than the
-// pause that a client makes after CONCURRENT_TRANSACTIONS.
+// markerPatience is how long after a decision requests wait for its markers. They
+// usually take one round of replication, which is far less than the pause that a
+// client makes after CONCURRENT_TRANSACTIONS. Once they are late nothing waits: a
+// request from another broker takes up a connection that other producers need.
 const markerPatience = 500 * time.Millisecond
 
 // needsProducerID is a step's answer if it cannot go on without a new producer id.
@@ -45,8 +46,13 @@ func (s *shard) serve(r *request) {
 	case needsProducerID:
 		s.Effect(func() { s.coordinator.supply(r) })
 	case wire.ConcurrentTransactions:
+		patience := t.markersDue.Sub(s.Env.Now())
+		if patience <= 0 {
+			s.ReplyWith(code, r.done)
+			return
+		}
 		t.waiting = append(t.waiting, r)
-		s.SetAlarm(&r.patience, markerPatience, func() {
+		s.SetAlarm(&r.patience, patience, func() {
 			t.waiting = slices.DeleteFunc(t.waiting, func(other *request) bool { return other == r })
 			s.ReplyWith(code, r.done)
 		})

@@ -50,6 +50,7 @@ type script struct {
 	rules         rules.Rules
 	maxBatchBytes int
 	lastID        int64
+	outOfIDs      bool
 	sendings      []func(failing []txn.Partition) // of markers, not yet answered
 
 	clients    map[string]gate.Producer
@@ -70,7 +71,7 @@ func (s *script) start(t *testing.T) {
 		Env: s.env, Host: s.log, Settings: settings.Transactions, Logger: slog.New(slog.DiscardHandler), Rules: s.rules,
 		Locate:        func(p txn.Partition) (meta.UUID, bool) { return meta.UUID{1}, p.Topic != "missing" },
 		MaxBatchBytes: func() int { return s.maxBatchBytes },
-		NewProducerID: func(done func(int64, bool)) { s.lastID++; done(s.lastID, true) },
+		NewProducerID: func(done func(int64, bool)) { s.lastID++; done(s.lastID, !s.outOfIDs) },
 		SendMarker:    s.sendMarker,
 	})
 	s.coordinator.Elected(0, 1, s.log.Epoch)
@@ -126,6 +127,8 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) {
 		for _, arrive := range sendings {
 			arrive(partitions(t, d))
 		}
+	case "producer-ids":
+		s.outOfIDs = subject == "run-out"
 	case "limit-batches":
 		d.ScanArgs(t, "bytes", &s.maxBatchBytes)
 	case "use-up-epochs":

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kbench/kbench/cluster/internal/coord"
 	"github.com/kbench/kbench/cluster/internal/txn/gate"
+	"github.com/kbench/kbench/internal/env"
 	"github.com/kbench/kbench/net/wire"
 )
 
@@ -77,10 +78,11 @@ type transaction struct {
 	id    string
 
 	// alarm is the timeout while ongoing, and the next try at markers while ending.
-	alarm    coord.Alarm
-	unmarked []Partition
-	backoff  time.Duration
-	waiting  []*request // for the markers, oldest first
+	alarm      coord.Alarm
+	unmarked   []Partition
+	backoff    time.Duration
+	markersDue env.Instant
+	waiting    []*request // for the markers, oldest first
 }
 
 // store makes next the entry, unless its record does not fit in a batch.
