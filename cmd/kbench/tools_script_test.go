@@ -28,11 +28,12 @@ type toolClusters struct {
 // toolBrokerSettings keep the clusters small and groups quick, and let ACLs be
 // made that bind no script.
 var toolBrokerSettings = map[string]string{
-	"offsets.topic.num.partitions":     "2",
-	"group.initial.rebalance.delay.ms": "0",
-	"auto.leader.rebalance.enable":     "false",
-	"authorizer.class.name":            "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-	"super.users":                      "User:ANONYMOUS",
+	"offsets.topic.num.partitions":         "2",
+	"transaction.state.log.num.partitions": "1",
+	"group.initial.rebalance.delay.ms":     "0",
+	"auto.leader.rebalance.enable":         "false",
+	"authorizer.class.name":                "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+	"super.users":                          "User:ANONYMOUS",
 }
 
 const scriptPatience = time.Minute
@@ -51,6 +52,7 @@ func runToolScripts(t *testing.T, clusters toolClusters) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": scriptStatus, "await": scriptAwait, "known": scriptKnown, "mirrored": scriptMirrored, "mute": scriptMute,
+			"transact": scriptTransact,
 		},
 	})
 }
@@ -86,6 +88,22 @@ func scriptMute(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(err)
 	ts.Defer(func() { listener.Close() })
 	ts.Setenv("MUTE", listener.Addr().String())
+}
+
+// transact TOPIC commit|abort VALUE... writes one transaction to ONE. The next
+// one has the same transactional id, and so follows its marker.
+func scriptTransact(ts *testscript.TestScript, _ bool, args []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), scriptPatience)
+	defer cancel()
+	client, err := kgo.NewClient(kgo.SeedBrokers(ts.Getenv("ONE_ADDR")), kgo.DefaultProduceTopic(args[0]),
+		kgo.TransactionalID(args[0]), kgo.TransactionTimeout(scriptPatience))
+	ts.Check(err)
+	defer client.Close()
+	ts.Check(client.BeginTransaction())
+	for _, value := range args[2:] {
+		ts.Check(client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+	}
+	ts.Check(client.EndTransaction(ctx, args[1] == "commit"))
 }
 
 // mirrored TOPIC checks that each partition in THREE holds that of ONE, in
