@@ -52,6 +52,10 @@ func (p *Partition) Read(f *Fetch, watch *Watch, part *wire.FetchPart, out *env.
 	// A diverged follower's offset counts records that are not ours.
 	if from != nil && f.Fresh && (matches || part.Diverging != nil && !p.set.Rules.On(rules.IgnoreDivergedProgress)) {
 		p.onFollowerFetch(from, f, watch, out)
+	} else if from != nil && !f.Fresh && from.fetched && from.watch != watch {
+		// A late fetch of a dead session has taken this one's place. Only a new
+		// request takes that back, so the hint must last until there is one.
+		watch.hint()
 	}
 	// A diverged follower cannot use the marks, and its session would not repeat
 	// them once it has cut its log.
