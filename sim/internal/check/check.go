@@ -103,6 +103,8 @@ type Checker struct {
 	record       record.Record
 
 	transactions []*Transaction // by number
+	outcomes     int            // told so far
+	lateEnds     []*lateEnd
 	pipelines    []*Pipeline
 	holders      map[string][]*Writer // of each transactional id, unless certainly fenced
 	// The coordinators' committed word, by transactional id and by producer id.

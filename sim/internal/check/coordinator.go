@@ -63,6 +63,9 @@ func (c *Checker) readStanding(e *entry, rec *record.Record) {
 		name: key.TransactionalID, stamp: stamp{value.ProducerID, value.ProducerEpoch}, state: value.State, leaderEpoch: e.epoch,
 		overdue: value.LastUpdateTimestamp-value.StartTimestamp >= int64(value.TimeoutMillis),
 	}
+	if e.standing.prepared() {
+		c.traceDecision(e.standing.stamp, verdictOf(value.State == kmsg.TransactionStatePrepareCommit))
+	}
 	for _, t := range value.Topics {
 		for _, index := range t.Partitions {
 			e.standing.partitions = append(e.standing.partitions, TopicPartition{t.Topic, index})

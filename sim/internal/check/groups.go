@@ -1,6 +1,9 @@
 package check
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Group follows one consumer group, for G1. The caller reports requests as
 // they reach a coordinator and replies as they reach a member.
@@ -24,7 +27,8 @@ type ownership struct {
 
 type commit struct {
 	offset       int64
-	begun, acked int // acked is 0 while the outcome is unknown
+	begun, acked int          // acked is 0 while the outcome is unknown
+	in           *Transaction // or nil
 }
 
 // Group returns the group with the given name.
@@ -89,9 +93,9 @@ func (g *Group) Commit(generation int32, tp TopicPartition, offset int64) (succe
 
 // CommitInTransaction is Commit for an offset that awaits its transaction, and so
 // overwrites none as far as G1 is concerned.
-func (g *Group) CommitInTransaction(generation int32, tp TopicPartition, offset int64) (succeeded func()) {
+func (g *Group) CommitInTransaction(generation int32, tp TopicPartition, offset int64, metadata string) (succeeded func()) {
 	newest := g.generation
-	g.commits[tp] = append(g.commits[tp], &commit{offset: offset})
+	g.commits[tp] = append(g.commits[tp], &commit{offset: offset, in: g.checker.labelled(metadata)})
 	return func() { g.checkGeneration(generation, newest) }
 }
 
@@ -125,6 +129,27 @@ func (g *Group) Fetch(node int32) (answered func(tp TopicPartition, offset int64
 		stands := func(m *commit) bool { return m.offset == offset && (m.acked == 0 || m.acked > newestBegun) }
 		if offset < 0 && newestBegun > 0 || offset >= 0 && !slices.ContainsFunc(commits, stands) {
 			c.Fail("G1", "group %s: broker %d gives %d as the committed offset of %s-%d, which is not the latest commit", g.name, node, offset, tp.Topic, tp.Partition)
+		}
+	}
+}
+
+// FetchStable is T1 for a request that waits out open transactions: its answer is
+// no older than a transaction that was reported committed before it came.
+func (g *Group) FetchStable(node int32) (answered func(tp TopicPartition, offset int64)) {
+	c := g.checker
+	told, standing := c.outcomes, c.coordinatorStanding(node)
+	return func(tp TopicPartition, offset int64) {
+		input := c.named(tp)
+		if standing < 0 || standing != c.coordinatorStanding(node) || input == nil || input.lostCommitted {
+			return
+		}
+		for _, m := range g.commits[tp] {
+			t := m.in
+			if t == nil || t.told != commits || t.toldAs > told || m.offset <= offset {
+				continue
+			}
+			t.writer.pipeline.breach(input.current().log[m.offset-1], fmt.Sprintf(
+				"%v: broker %d gives %d as the stable offset of group %s, after %v committed %d", input, node, offset, g.name, t, m.offset))
 		}
 	}
 }

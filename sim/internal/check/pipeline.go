@@ -1,6 +1,9 @@
 package check
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Pipeline is a group that turns each record of a topic into one record of
 // another, in transactions.
@@ -9,9 +12,9 @@ type Pipeline struct {
 	group   string
 	topic   string
 	outputs map[*entry]*Send // the committed one of each input
-	// disturbedBy is a transaction on which a late request of the first protocol
-	// took effect. The group's offsets may since disagree with its output.
-	disturbedBy *Transaction
+	// disturbed holds the inputs that may be repeated or skipped, each with the
+	// transaction on which a late request of the first protocol took effect.
+	disturbed map[*entry]*Transaction
 }
 
 // An Input is a record that a Reader has received.
@@ -27,7 +30,7 @@ func (c *Checker) Pipeline(group, topic string) *Pipeline {
 			return p
 		}
 	}
-	p := &Pipeline{checker: c, group: group, topic: topic, outputs: map[*entry]*Send{}}
+	p := &Pipeline{checker: c, group: group, topic: topic, outputs: map[*entry]*Send{}, disturbed: map[*entry]*Transaction{}}
 	c.pipelines = append(c.pipelines, p)
 	return p
 }
@@ -40,7 +43,13 @@ func (c *Checker) partEnded(e *entry) {
 	}
 	p := t.writer.pipeline
 	if e.part.late {
-		p.disturbedBy = t // old offsets have replaced newer ones
+		p.disturb(t, t)
+	}
+	if e.part.late && e.send == nil {
+		// Its offsets have replaced those of the transactions since.
+		for _, later := range c.transactions[t.number:] {
+			p.disturb(later, t)
+		}
 	}
 	s := e.send
 	if s == nil || s.input == nil {
@@ -55,12 +64,22 @@ func (c *Checker) partEnded(e *entry) {
 	}
 }
 
+// disturb excuses those inputs of t that lie in a partition that cause has read.
+func (p *Pipeline) disturb(t, cause *Transaction) {
+	for _, s := range t.sends {
+		shares := func(o *Send) bool { return o.input != nil && o.input.partition == s.input.partition }
+		if s.input != nil && t.writer.pipeline == p && slices.ContainsFunc(cause.sends, shares) {
+			p.disturbed[s.input] = cause
+		}
+	}
+}
+
 // breach is T1 as the application sees it: each input is in the output once.
 func (p *Pipeline) breach(input *entry, harm string) {
 	switch c := p.checker; {
 	case c.transactionsCut || input.partition.lostCommitted:
-	case p.disturbedBy != nil:
-		c.permit(p.disturbedBy, p.disturbedBy.lateRequest(), harm)
+	case p.disturbed[input] != nil:
+		c.permit(p.disturbed[input], p.disturbed[input].lateRequest(), harm)
 	default:
 		c.Fail("T1", "%s", harm)
 	}

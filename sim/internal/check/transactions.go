@@ -34,16 +34,19 @@ type Transaction struct {
 	askedToCommit bool
 	fencedBy      *Writer // at the time of asking
 	told          verdict // zero while the application does not know
-	// lateEnds are the writer's requests to end earlier transactions that reached a
-	// broker during this one.
-	lateEnds  []lateEnd
+	toldAs        int     // its place among the outcomes told
+	// ownEnds holds the verdicts of its own requests that have reached a broker.
+	ownEnds verdict
+	// endedBy is an earlier transaction's request on which a coordinator decided it.
+	endedBy   *lateEnd
 	anomalous bool
 }
 
+// A lateEnd is a request to end one transaction that reached a broker during another.
 type lateEnd struct {
 	stamp
-	verdict verdict
-	of      *Transaction
+	verdict    verdict
+	of, during *Transaction
 }
 
 func (t *Transaction) String() string {
@@ -122,7 +125,8 @@ func (t *Transaction) InDoubt() {
 // Ended says that the application was told the outcome.
 func (t *Transaction) Ended(committed bool) {
 	c, kind := t.writer.checker, TransactionsAborted
-	if t.told = verdictOf(committed); committed {
+	c.outcomes++
+	if t.told, t.toldAs = verdictOf(committed), c.outcomes; committed {
 		kind = TransactionsCommitted
 	}
 	c.note(kind, 0, nil, "%v is reported %v", t, t.told)
@@ -133,9 +137,22 @@ func (t *Transaction) Ended(committed bool) {
 
 // EndArrived says that a request to end the transaction has reached a broker.
 func (t *Transaction) EndArrived(node int32, producerID int64, epoch int16, commit bool) {
-	if now := t.writer.latest; now != t {
-		now.lateEnds = append(now.lateEnds, lateEnd{stamp{producerID, epoch}, verdictOf(commit), t})
-		t.writer.checker.note(LateRequests, node, nil, "a late request that %v be %v reaches broker %d during %v", t, verdictOf(commit), node, now)
+	c, now := t.writer.checker, t.writer.latest
+	if now == t {
+		t.ownEnds |= verdictOf(commit)
+		return
+	}
+	c.lateEnds = append(c.lateEnds, &lateEnd{stamp{producerID, epoch}, verdictOf(commit), t, now})
+	c.note(LateRequests, node, nil, "a late request that %v be %v reaches broker %d during %v", t, verdictOf(commit), node, now)
+}
+
+// traceDecision puts a decision that is being written down to a late request, if
+// one has asked for it in that epoch and the open transaction itself has not.
+func (c *Checker) traceDecision(under stamp, v verdict) {
+	for _, end := range c.lateEnds {
+		if t := end.during; end.stamp == under && end.verdict == v && t == t.writer.latest && t.told == 0 && t.ownEnds&v == 0 {
+			t.endedBy = end
+		}
 	}
 }
 
@@ -203,11 +220,9 @@ func (t *Transaction) lateRequest() string {
 		if e.part.late && e.part.ended != 0 {
 			return fmt.Sprintf("its late write to %v", e.partition)
 		}
-		for _, end := range t.lateEnds {
-			if end.stamp == e.part.stamp && end.verdict == e.part.ended {
-				return fmt.Sprintf("the late end of %v", end.of)
-			}
-		}
+	}
+	if t.endedBy != nil {
+		return fmt.Sprintf("the late end of %v", t.endedBy.of)
 	}
 	return ""
 }
@@ -222,11 +237,11 @@ func (c *Checker) breach(invariant string, t *Transaction, format string, args .
 		c.Fail(invariant, format, args...)
 		return
 	}
+	t.writer.pipeline.disturb(t, t)
 	c.permit(t, cause, fmt.Sprintf(format, args...))
 }
 
 func (c *Checker) permit(t *Transaction, cause, harm string) {
-	t.writer.pipeline.disturbedBy = t
 	if !t.anomalous {
 		t.anomalous = true
 		c.note(PermittedAnomalies, 0, nil, "%s (permitted on the first protocol: %s)", harm, cause)

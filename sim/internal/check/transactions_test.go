@@ -126,6 +126,7 @@ func (b *bench) splitBy(epoch int16, commit bool) {
 	earlier.Ended(commit)
 	b.open()
 	earlier.EndArrived(1, producerID, epoch, commit)
+	b.stand(kmsg.TransactionStatePrepareCommit, "left", "right")
 	b.mark(true, "left")
 }
 
@@ -203,6 +204,29 @@ func TestEachTransactionCheckCanFail(t *testing.T) {
 			b.open()
 		}},
 		{"a transaction forgotten", "T3 left-0", true, func(b *bench) { b.open(); b.stand(kmsg.TransactionStateCompleteAbort) }},
+		{"a late end that changed nothing", "T1 is aborted, and its offset", true, func(b *bench) {
+			earlier := b.writer.Begin()
+			t := b.open()
+			t.Committing()
+			t.EndArrived(1, producerID, 0, true)
+			earlier.EndArrived(1, producerID, 0, true)
+			b.stand(kmsg.TransactionStatePrepareCommit, "left", "right")
+			b.mark(true, "left")
+			b.mark(false, "right")
+		}},
+		{"a loss beside a late end", "T1 no committed output for offset 2", true, func(b *bench) {
+			b.splitBy(0, true)
+			b.mark(true, "right")
+			s := b.NewSend(&Producer{}, "in", 0, nil, 8)
+			b.put("in", record.NoProducer, s.Key, s.Value)
+			b.Finish()
+		}},
+		{"a stale stable offset", "T1 as the stable offset", false, func(b *bench) {
+			t, in := b.writer.Begin(), TopicPartition{Topic: "in"}
+			b.Group("group").CommitInTransaction(1, in, 2, t.LabelOffsets(1))
+			t.Ended(true)
+			b.Group("group").FetchStable(1)(in, 1)
+		}},
 		{"a late end on the second protocol", "T1 has not asked", false, func(b *bench) { b.splitBy(0, true) }},
 		{"a late end of another epoch", "T1 has not asked", true, func(b *bench) { b.splitBy(1, true) }},
 		{"a late end with another verdict", "T1 has not asked", true, func(b *bench) { b.splitBy(0, false) }},

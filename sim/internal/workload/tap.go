@@ -123,7 +123,7 @@ func (t *Tap) onTransactionalCommit(request *kmsg.TxnOffsetCommitRequest) func(k
 	for _, topic := range request.Topics {
 		for _, part := range topic.Partitions {
 			tp := check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}
-			succeeded[tp] = group.CommitInTransaction(request.Generation, tp, part.Offset)
+			succeeded[tp] = group.CommitInTransaction(request.Generation, tp, part.Offset, *cmp.Or(part.Metadata, new("")))
 		}
 	}
 	return func(response kmsg.Response) {
@@ -147,6 +147,7 @@ func (t *Tap) onFetch(node int32, request *kmsg.OffsetFetchRequest) func(kmsg.Re
 		name = request.Groups[0].Group
 	}
 	answered := t.Checker.Group(name).Fetch(node)
+	stable := t.Checker.Group(name).FetchStable(node)
 	return func(response kmsg.Response) {
 		r := response.(*kmsg.OffsetFetchResponse)
 		judge := func(groupCode, code int16, topic string, partition int32, offset int64, metadata *string) {
@@ -154,6 +155,9 @@ func (t *Tap) onFetch(node int32, request *kmsg.OffsetFetchRequest) func(kmsg.Re
 				return
 			}
 			tp := check.TopicPartition{Topic: topic, Partition: partition}
+			if request.RequireStable {
+				stable(tp, offset)
+			}
 			if answered(tp, offset); metadata != nil {
 				t.Checker.OffsetServed(tp, offset, *metadata)
 			}
