@@ -68,9 +68,19 @@ func (s *Session) discard(ctx context.Context, sys *system, bytesBefore int64, t
 func (s *Session) quiet(ctx context.Context, sys *system, bytes float64) error {
 	runtime.GC()
 	// A JVM drops the compilations that it has queued for code that stops running.
-	if s.warming && sys.jvm {
-		return nil
+	if !s.warming || !sys.jvm {
+		if err := s.awaitIdle(ctx); err != nil {
+			return err
+		}
 	}
+	if sys.local() && bytes > noticeableBytes {
+		const clientBytes = 64 << 20 // its buffers draw on the same free pages
+		host.TouchMemory(int64(bytes) + clientBytes)
+	}
+	return nil
+}
+
+func (s *Session) awaitIdle(ctx context.Context) error {
 	var pids []int
 	for _, sys := range s.systems {
 		pids = append(pids, sys.pids()...)
@@ -85,10 +95,6 @@ func (s *Session) quiet(ctx context.Context, sys *system, bytes float64) error {
 			break
 		}
 		before = now
-	}
-	if sys.local() && bytes > noticeableBytes {
-		const clientBytes = 64 << 20 // its buffers draw on the same free pages
-		host.TouchMemory(int64(bytes) + clientBytes)
 	}
 	return nil
 }

@@ -50,4 +50,4 @@ cases:
     megabytes: 10_240
     record_size: 1024
     partitions: 6
-    producer: {batch.size: 262144, retry.backoff.ms: 20, retry.backoff.max.ms: 50}
+    producer: {batch.size: 262144, delivery.timeout.ms: 300000, retry.backoff.ms: 20, retry.backoff.max.ms: 50}
