@@ -97,8 +97,8 @@ func (f *Folder) Path() string { return f.path }
 // Space returns the size of the folder's volume and its free bytes.
 func (f *Folder) Space() (total, free int64, err error) { return f.fs.Space(f.path) }
 
-// Full reports whether the folder lives on its reserve, and so takes no records.
-func (f *Folder) Full() bool { return f.reserve.level() > forRecords }
+// Full reports whether the folder refuses records for lack of space.
+func (f *Folder) Full() bool { return f.reserve.level() > forRecords || f.reserve.overflowed.Load() }
 
 // Err returns why the folder has failed, or nil. A failure lasts until the node
 // starts again.

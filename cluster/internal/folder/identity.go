@@ -37,6 +37,8 @@ type Identity struct {
 // A refusal is a mistake in the setup. Unlike a failed disk, it stops the node.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
 // readIdentity returns a zero identity for a folder that is new.

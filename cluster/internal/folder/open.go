@@ -65,7 +65,7 @@ func (o *opener) open() (*Inventory, error) {
 	// does not even get one, and after it since they may have changed.
 	for _, step := range []func() error{
 		o.name, o.each(o.identify), o.compare,
-		o.each((*survey).acquire), o.each(o.identify), o.each(o.read), o.findMetadata,
+		o.each((*survey).acquire), o.each(o.identify), o.each(o.read), o.requireWitness, o.findMetadata,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -146,6 +146,20 @@ func (o *opener) read(v *survey) (err error) {
 		o.unsure, err = true, nil
 	}
 	return err
+}
+
+// requireWitness keeps empty folders from passing for a new node while a failed
+// one may hold its logs, or its whole cluster.
+func (o *opener) requireWitness() error {
+	if slices.ContainsFunc(o.surveys, func(v *survey) bool { return v.found.Format != 0 }) {
+		return nil
+	}
+	for _, f := range o.set.all {
+		if err := f.Err(); err != nil {
+			return refuse("%w; the other folders are new, and cannot tell what it holds: mend it, or take it out of log.dirs", err)
+		}
+	}
+	return nil
 }
 
 // findMetadata looks in every folder, so that their order does not matter.

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"strings"
@@ -154,6 +155,7 @@ func TestWhichFailuresEndTheNode(t *testing.T) {
 	for _, atStart := range []bool{true, false} {
 		for broken, want := range map[string]string{"/b": "", "/a": "metadata", "/": "has failed"} {
 			disk := vfs.NewMem(1)
+			run(t, disk, 7, "/a", "/b")
 			check(t, disk.MkdirAll("/a/metadata"))
 			hook := func(_ vfs.Op, path string) error {
 				if strings.HasPrefix(path, broken) {
@@ -164,7 +166,7 @@ func TestWhichFailuresEndTheNode(t *testing.T) {
 			if atStart {
 				disk.SetHook(hook)
 			}
-			s, _, err := openWith(disk, config.Server{LogDirs: []string{"/a", "/b"}, IsController: true, MetadataLogDir: "/a"})
+			s, _, err := openWith(disk, config.Server{NodeID: 1, LogDirs: []string{"/a", "/b"}, IsController: true, MetadataLogDir: "/a"})
 			if !atStart {
 				check(t, err)
 				disk.SetHook(hook)
@@ -175,6 +177,47 @@ func TestWhichFailuresEndTheNode(t *testing.T) {
 				t.Errorf("%s fails (at the start: %v): %v; want %q", broken, atStart, err, want)
 			}
 		}
+	}
+}
+
+func TestAnEmptyFolderDoesNotStandInForOneThatCannotBeRead(t *testing.T) {
+	for _, controller := range []bool{false, true} {
+		disk := vfs.NewMem(1)
+		run(t, disk, 7, "/old")
+		check(t, disk.MkdirAll("/old/metadata"))
+		cfg := config.Server{NodeID: 1, LogDirs: []string{"/new", "/old"}, IsController: controller, MetadataLogDir: "/new"}
+		disk.SetHook(func(_ vfs.Op, path string) error {
+			if strings.HasPrefix(path, "/old") {
+				return syscall.EACCES
+			}
+			return nil
+		})
+		if _, _, err := openWith(disk, cfg); !errors.Is(err, syscall.EACCES) {
+			t.Fatalf("with the only used folder out of reach: %v", err)
+		}
+		disk.SetHook(nil)
+		s, inventory, err := openWith(disk, cfg)
+		if check(t, err); s.Identity().CleanEpoch != 7 || inventory.Found["t-0"] == nil {
+			t.Error("the refusal changed the folders")
+		}
+	}
+}
+
+// A renamed field would be read as zero, and the stored sample would still open.
+func TestTheFieldsOfFormatOneAreRead(t *testing.T) {
+	disk, directory, storage, topic := vfs.NewMem(1), meta.UUID{1}, meta.UUID{2}, meta.UUID{3}
+	check(t, disk.MkdirAll("/a"), vfs.ReplaceFile(disk, "/a/kbench.json", []byte(`{"format": 1, "nodeId": 1, "clusterId": "c", "boot": 4,
+		"directoryId": "AQAAAAAAAAAAAAAAAAAAAA", "storageId": "AgAAAAAAAAAAAAAAAAAAAA", "cleanEpoch": 7}`)))
+	check(t, vfs.ReplaceFile(disk, "/a/partitions.json", []byte(`{"brokerEpoch": 8, "sequence": 9, "partitions": [{"partition": "t-0",
+		"topicId": "AwAAAAAAAAAAAAAAAAAAAA", "directoryId": "AQAAAAAAAAAAAAAAAAAAAA", "end": 6, "synced": true, "highWatermark": 5, "leaderEpoch": 2}]}`)))
+	id, err := newFolder(disk, "/a", nil).readIdentity(1)
+	if check(t, err); id != (Identity{Format: 1, NodeID: 1, Directory: directory, Storage: storage, ClusterID: "c", Boot: 4, CleanEpoch: 7}) {
+		t.Errorf("the identity is read as %+v", id)
+	}
+	s, inventory := openOn(t, disk, "/a")
+	want := Entry{Name: "t-0", TopicID: topic, Directory: directory, End: 6, Synced: true, HighWatermark: 5, LeaderEpoch: 2}
+	if got := inventory.Recorded["t-0"]; got != want || s.saved != (stamp{8, 9}) {
+		t.Errorf("the ledger is read as %+v at %+v", got, s.saved)
 	}
 }
 

@@ -51,6 +51,9 @@ type reserve struct {
 
 	mu    sync.Mutex
 	spent atomic.Int32 // the shares up to this priority have been given up
+	// overflowed is set when a write is refused. What is left may do for every
+	// small file, and then no share is ever given up.
+	overflowed atomic.Bool
 }
 
 func (r *reserve) level() priority { return priority(r.spent.Load()) }
@@ -75,13 +78,21 @@ func (r *reserve) refill() {
 	for r.level() > forRecords && r.take(r.level()) {
 		r.spent.Add(-1)
 	}
+	if r.overflowed.Load() && r.hasRoom(0) {
+		r.overflowed.Store(false)
+	}
+}
+
+// hasRoom asks for a margin too, so that a folder is not full and free in turns.
+func (r *reserve) hasRoom(bytes int64) bool {
+	_, free, err := r.fs.Space(r.dir)
+	return err == nil && free >= bytes+r.shareBytes/4
 }
 
 func (r *reserve) take(p priority) bool {
 	file, err := r.fs.Open(r.path(p))
 	if errors.Is(err, fs.ErrNotExist) {
-		// The margin keeps a share from being taken and given up in turns.
-		if _, free, spaceErr := r.fs.Space(r.dir); spaceErr != nil || free < r.shareBytes+r.shareBytes/4 {
+		if !r.hasRoom(r.shareBytes) {
 			return false
 		}
 		file, err = r.fs.Create(r.path(p))
@@ -97,18 +108,24 @@ func (r *reserve) take(p priority) bool {
 func (r *reserve) spend(p priority, write func() error) error {
 	for {
 		before := r.level()
-		if err := write(); !IsFull(err) || !r.release(before, p) {
+		err := write()
+		if !IsFull(err) {
+			return err
+		}
+		if !r.release(before, p) {
+			r.overflowed.Store(true)
 			return err
 		}
 	}
 }
 
-// release reports whether there is more room than there was at the given level.
+// release reports whether a write of priority upTo has more room than it had at
+// the level before.
 func (r *reserve) release(before, upTo priority) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if level := r.level(); level > before || level >= upTo {
-		return level > before
+		return level > before && level <= upTo
 	}
 	// The level rises first, so that records cannot take what is freed.
 	err := r.fs.Remove(r.path(priority(r.spent.Add(1))))

@@ -79,7 +79,7 @@ func (s *Set) Check() (failed []*Folder) {
 			s.logger.Error("a data folder has failed, and its partitions are offline", "error", err)
 		} else if full := f.Full(); full != f.reportedFull {
 			if f.reportedFull = full; full {
-				s.logger.Warn("the disk is full, and its reserve is in use: records are refused until there is space", "path", f.path)
+				s.logger.Warn("the disk is full: records are refused until there is space", "path", f.path)
 			} else {
 				s.logger.Info("the disk has space again", "path", f.path)
 			}
