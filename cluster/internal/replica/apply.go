@@ -21,9 +21,11 @@ type update struct {
 	recovering bool
 	// unassigned means that a partition which lives on has left this broker.
 	unassigned bool
-	added      []*Partition
-	placer     placer
-	out        *env.Effects
+	// vacated has the folders of the partitions that were just removed, by name.
+	vacated map[string]*folder.Folder
+	added   []*Partition
+	placer  placer
+	out     *env.Effects
 }
 
 // Apply opens, removes and reassigns replicas as the image says. It does I/O,
@@ -37,7 +39,7 @@ func (s *Set) Apply(image *meta.Image, epoch meta.BrokerEpoch, out *env.Effects)
 		return
 	}
 	old := s.View()
-	u := update{Set: s, old: old, epoch: epoch, placer: placer{set: s}, out: out}
+	u := update{Set: s, old: old, epoch: epoch, vacated: map[string]*folder.Folder{}, placer: placer{set: s}, out: out}
 	u.next = &View{Image: image, Settings: old.Settings, replicas: make(map[meta.UUID][]*Partition, len(old.replicas))}
 	u.everything = s.brokerEpoch.Swap(int64(epoch)) != int64(epoch)
 	if !maps.EqualFunc(old.Image.BrokerConfigs, image.BrokerConfigs, maps.Equal) {
@@ -79,6 +81,7 @@ func (u *update) removeUnassigned(replicas []*Partition) {
 		p.mu.Unlock()
 		if p.dir != nil && p.dir.Err() == nil {
 			u.discard(p.dir, p.name)
+			u.vacated[p.name] = p.dir
 		}
 		u.discarded, u.unassigned = true, u.unassigned || u.next.Image.Partition(p.id) != nil
 	}

@@ -107,6 +107,9 @@ func (u *update) locate(p *Partition) {
 	case p.dir != nil && p.dir.Err() == nil:
 	case p.dir != nil && !u.swept:
 		p.lose(faultAway, p.dir.Err().Error(), u.out)
+	case u.vacated[p.name] != nil:
+		// Anywhere else, a power loss could leave the name in two folders.
+		p.dir = u.vacated[p.name]
 	case p.recorded.Name == "":
 		if p.dir = u.placer.place(); p.dir == nil {
 			p.lose(faultAway, "no data folder is left", u.out)
