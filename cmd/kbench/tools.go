@@ -18,7 +18,7 @@ func toolCommands() []*cobra.Command {
 		topicsCommand(), configsCommand(), aclsCommand(), consoleProducerCommand(), consoleConsumerCommand(), consumerGroupsCommand(),
 		getOffsetsCommand(), deleteRecordsCommand(), logDirsCommand(), leaderElectionCommand(), reassignPartitionsCommand(),
 		replicaVerificationCommand(), verifiableProducerCommand(), verifiableConsumerCommand(), mirrorCommand(),
-		metadataCommand(), dumpLogCommand(), versionCommand(),
+		metadataCommand(), clusterCommand(), dumpLogCommand(), versionCommand(),
 	}
 }
 
