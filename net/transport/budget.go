@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// stalledAfter is how long a frame may hold memory that others wait for.
+	// stalledAfter is how long a frame or an unread reply may hold memory that
+	// others need.
 	stalledAfter  = 2 * time.Second
 	budgetBackoff = 20 * time.Millisecond
 )

@@ -44,6 +44,8 @@ type conn struct {
 	active   atomic.Bool
 	admitted atomic.Bool
 	evicted  bool // guarded by the ledger
+	// blockedSince is the env.Instant at which a write that may wait began, or 0.
+	blockedSince atomic.Int64
 
 	mu         sync.Mutex
 	changed    sync.Cond // the reader waits here for pauses and full queues to end

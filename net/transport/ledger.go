@@ -1,7 +1,9 @@
 package transport
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/kbench/kbench/internal/env"
@@ -13,8 +15,9 @@ const ledgerUnitBytes = 16 << 10
 
 // A ledger bounds the memory of whole requests that wait and of replies that
 // are not read. It exists before it can be counted, and only its client can
-// free it, so making others wait would not help: past the limit, the connection
-// that holds most is closed.
+// free it, so making others wait would not help: past the limit, connections
+// are closed, the largest first. Those that have stopped reading go before any
+// other, or they would keep the memory and every larger reply would be refused.
 type ledger struct {
 	limit int64
 
@@ -48,22 +51,35 @@ func (l *ledger) set(c *conn, bytes int64) {
 	if l.holders[c] = bytes; bytes == 0 {
 		delete(l.holders, c)
 	}
-	for l.total > l.limit {
-		l.evictLargest()
+	if l.total > l.limit {
+		l.makeRoom(c.env.Now())
 	}
 }
 
-func (l *ledger) evictLargest() {
-	var largest *conn
-	var most int64
-	for c, bytes := range l.holders {
-		if bytes > most {
-			largest, most = c, bytes
+func (l *ledger) makeRoom(now env.Instant) {
+	var stalled, others []*conn
+	for c := range l.holders {
+		if since := env.Instant(c.blockedSince.Load()); since != 0 && now.Sub(since) > stalledAfter {
+			stalled = append(stalled, c)
+		} else {
+			others = append(others, c)
 		}
 	}
-	l.total -= most
-	delete(l.holders, largest)
-	largest.evicted = true
-	// Not on this goroutine, which holds the lock of a connection.
-	go largest.fail(fmt.Errorf("%w: memory ran out (queued.max.request.bytes), and this client held most: %d bytes of waiting requests and unread replies", env.ErrLimit, most))
+	l.evict(stalled, "has stopped reading")
+	l.evict(others, "held most")
+}
+
+// evict closes the largest holders among some, until the rest fit.
+func (l *ledger) evict(some []*conn, why string) {
+	if l.total <= l.limit {
+		return
+	}
+	slices.SortFunc(some, func(a, b *conn) int { return cmp.Compare(l.holders[b], l.holders[a]) })
+	for ; len(some) > 0 && l.total > l.limit; some = some[1:] {
+		c, bytes := some[0], l.holders[some[0]]
+		l.total, c.evicted = l.total-bytes, true
+		delete(l.holders, c)
+		// Not on this goroutine, which holds the lock of a connection.
+		go c.fail(fmt.Errorf("%w: memory ran out (queued.max.request.bytes), and this client %s: %d bytes of waiting requests and unread replies", env.ErrLimit, why, bytes))
+	}
 }

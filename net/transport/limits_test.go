@@ -138,6 +138,41 @@ func TestClientsThatNeverReadLoseTheirMemoryAndHoldUpNobody(t *testing.T) {
 	}
 }
 
+func TestClientsThatNeverReadMakeRoomForALargerReply(t *testing.T) {
+	t.Parallel()
+	const deaf = 4
+	reply := make([]byte, 64<<20)
+	sent := make(chan struct{}, deaf)
+	s := serve(t, transport.Options{MaxHeldBytes: deaf * int64(len(reply))}, func(c env.Conn, frames [][]byte, _ env.Lease) {
+		if len(frames[0]) == 0 {
+			c.Send(env.Chunk{Bytes: reply})
+			return
+		}
+		c.Send(env.Chunk{Bytes: reply[:len(reply)/2]})
+		sent <- struct{}{}
+	})
+	for range deaf {
+		if _, err := s.dial(t).Write(append(length(1), 0)); err != nil {
+			t.Fatal(err)
+		}
+		<-sent
+	}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(500 * time.Millisecond) {
+		c := s.dial(t)
+		_, err := c.Write(length(0))
+		if err == nil {
+			_, err = io.CopyN(io.Discard, c, int64(len(reply)))
+		}
+		if err == nil {
+			return
+		}
+		if reason := await(t, s.closed); !errors.Is(reason, env.ErrLimit) {
+			t.Fatalf("closed with %v", reason)
+		}
+	}
+	t.Fatal("the client that reads was closed every time")
+}
+
 func TestFramesThatWaitBehindAPauseAreCounted(t *testing.T) {
 	paused := make(chan struct{}, 1)
 	s := serve(t, transport.Options{MaxHeldBytes: 1 << 20}, func(c env.Conn, _ [][]byte, _ env.Lease) {

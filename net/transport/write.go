@@ -70,9 +70,7 @@ func (c *conn) flushAndUnlock(mayWait bool) {
 			c.flight.chunks, c.queue, c.flight.next = c.queue, c.flight.chunks[:0], 0
 		}
 		c.mu.Unlock()
-		c.flight.advance(0)
-		err := c.stream.write(&c.flight, mayWait)
-		c.active.Store(true)
+		err := c.writeSome(mayWait)
 		c.mu.Lock()
 		c.queued, c.flight.written = c.queued-c.flight.written, 0
 		c.unreadBytes, c.flight.freed = c.unreadBytes-c.flight.freed, 0
@@ -95,6 +93,17 @@ func (c *conn) flushAndUnlock(mayWait bool) {
 	} else if c.closing {
 		c.failLocked(net.ErrClosed)
 	}
+}
+
+func (c *conn) writeSome(mayWait bool) error {
+	if mayWait {
+		c.blockedSince.Store(int64(c.env.Now()))
+		defer c.blockedSince.Store(0)
+	}
+	c.flight.advance(0)
+	err := c.stream.write(&c.flight, mayWait)
+	c.active.Store(true)
+	return err
 }
 
 // dropQueue releases what will never be written, in order. Nobody is writing.
