@@ -62,6 +62,7 @@ func (s *scram) first(token string) (reply string, done bool, err error) {
 		return "", false, errImpersonate
 	}
 	s.credential, s.known = s.server.credential(s.mechanism, s.User, s.directory)
+	s.Stored = !s.server.Declares(s.mechanism, s.User)
 	s.header, s.nonce = header, nonce+s.serverNonce
 	reply = fmt.Sprintf("r=%s,s=%s,i=%d", s.nonce, encode(s.credential.Salt), s.credential.Iterations)
 	s.transcript, s.next = bare+","+reply, s.final

@@ -75,6 +75,12 @@ func (s *Server) Offered() []string {
 	return s.mechanisms
 }
 
+// Declares reports whether the listener's own settings have the user.
+func (s *Server) Declares(mechanism, user string) bool {
+	_, declared := s.passwords[mechanism][user]
+	return declared
+}
+
 // A Directory is what the cluster's metadata adds to a listener's own users.
 type Directory struct {
 	// Seed is the same on every node, and unknown to strangers. It may be empty
@@ -87,7 +93,9 @@ type Directory struct {
 type Exchange struct {
 	// User is the name that the client claims. It is proved once Step says done.
 	User string
-	next func(token string) (reply string, done bool, err error)
+	// Stored says that the user is the Directory's, and not the listener's own.
+	Stored bool
+	next   func(token string) (reply string, done bool, err error)
 }
 
 // Begin starts an exchange, if the mechanism is offered.

@@ -6,6 +6,10 @@ import (
 	"github.com/kbench/kbench/net/wire"
 )
 
+// maxKeptParts bounds the scratch space that an idle connection keeps, which no
+// limit on memory counts.
+const maxKeptParts = 4096
+
 // A batcher groups the writes of one read by partition, so that each partition
 // is locked once and written once. It never waits for more to arrive.
 type batcher struct {
@@ -49,6 +53,9 @@ func (b *batcher) add(p *replica.Partition, w replica.Write) {
 // flush appends what has been added, and wakes whoever waits for it.
 func (b *batcher) flush(c *conn) {
 	b.hasMoment = false
+	if cap(b.request.Parts) > maxKeptParts {
+		b.request.Parts = nil
+	}
 	if len(b.groups) == 0 {
 		return
 	}

@@ -105,7 +105,7 @@ func (s *fetchSession) attempt(mustAnswer bool, out *env.Effects) {
 	resp := &wire.FetchResponse{Version: f.call.header.Version, SessionID: s.id, Parts: s.selectAnswers(parts)}
 	s.parked = nil
 	if s.id == 0 {
-		s.cancel()
+		s.end()
 	}
 	out.Add(func() { f.call.respondFetch(resp) })
 }

@@ -21,6 +21,9 @@ const (
 	sessionlessEpoch = -1
 
 	maxSessionPartitions = 200_000
+	// entryBytes is an estimate of what a session holds for a partition, besides
+	// its topic's name.
+	entryBytes = 256
 )
 
 // A fetchSession is the partitions that a client reads. A fetch touches only
@@ -34,15 +37,17 @@ type fetchSession struct {
 	byID      bool // it names topics by id
 	lastFetch atomic.Int64
 
-	mu       sync.Mutex
-	closed   bool
-	epoch    int32 // of the next request
-	entries  map[partitionKey]*fetchEntry
-	ready    []*fetchEntry
-	parked   *parkedFetch
-	aclIndex meta.Index // of the ACLs that let the entries that are not ready be read
-	timer    env.Timer
-	timerAt  env.Instant // when it fires, or zero
+	mu      sync.Mutex
+	closed  bool
+	epoch   int32 // of the next request
+	entries map[partitionKey]*fetchEntry
+	// The memory of the entries, and how much of it the server has counted.
+	bytes, countedBytes int64
+	ready               []*fetchEntry
+	parked              *parkedFetch
+	aclIndex            meta.Index // of the ACLs that let the entries that are not ready be read
+	timer               env.Timer
+	timerAt             env.Instant // when it fires, or zero
 
 	markedMu sync.Mutex // is taken under partitions' locks
 	marked   []*fetchEntry
@@ -154,12 +159,43 @@ func (s *fetchSession) begin(f *parkedFetch, req *kmsg.FetchRequest, maxWait tim
 		now := s.conn.server.Env.Now()
 		s.update(req)
 		s.epoch, s.parked, f.deadline = wire.NextSessionEpoch(s.epoch), f, now.Add(maxWait)
-		s.attempt(s.closed || f.full && len(s.entries) == 0, out)
+		if !s.count() && f.reader.Follower == nil {
+			s.giveUp(out)
+		}
+		if s.parked != nil {
+			s.attempt(s.closed || f.full && len(s.entries) == 0, out)
+		}
 		// Only now, or it would vouch for partitions that this request has moved.
 		s.lastFetch.Store(int64(now))
 		if s.parked != nil {
 			s.armTimer(now)
 		}
+	})
+}
+
+// count reports whether a session's growth fits in what all of them may hold.
+func (s *fetchSession) count() (fits bool) {
+	if s.id == 0 || s.closed || s.bytes == s.countedBytes {
+		return true
+	}
+	server, growth := s.conn.server, s.bytes-s.countedBytes
+	s.countedBytes = s.bytes
+	return server.fetchSessionBytes.Add(growth) <= server.Config.QueuedMaxRequestBytes/2 || growth < 0
+}
+
+// giveUp has the client go on without the session, which only costs it larger
+// requests.
+func (s *fetchSession) giveUp(out *env.Effects) {
+	f := s.parked
+	if f.full {
+		s.freeSlot()
+		s.id = 0
+		return
+	}
+	s.parked = nil
+	s.end()
+	out.Add(func() {
+		f.call.respondFetch(&wire.FetchResponse{Version: f.call.header.Version, Code: wire.FetchSessionIDNotFound})
 	})
 }
 
@@ -172,6 +208,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 			if e == nil {
 				e = &fetchEntry{partitionKey: key, session: s, sentMarks: [3]int64{-1, -1, -1}}
 				e.watch.Watcher, s.entries[key] = e, e
+				s.bytes += entryBytes + int64(len(e.topic))
 			}
 			e.currentEpoch, e.lastFetchedEpoch = record.LeaderEpoch(max(p.CurrentLeaderEpoch, -1)), record.LeaderEpoch(max(p.LastFetchedEpoch, -1))
 			e.offset, e.logStart, e.maxBytes = record.Offset(p.FetchOffset), record.Offset(p.LogStartOffset), int(p.PartitionMaxBytes)
@@ -187,6 +224,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				e.forgotten = true
 				e.watch.Cancel()
 				delete(s.entries, e.partitionKey)
+				s.bytes -= entryBytes + int64(len(e.topic))
 			}
 		}
 	}
@@ -255,11 +293,23 @@ func (s *fetchSession) close() {
 	})
 }
 
-// cancel frees what the session holds outside itself.
-func (s *fetchSession) cancel() {
+func (s *fetchSession) freeSlot() {
 	if !s.closed && s.id != 0 {
 		s.conn.server.fetchSessions.Add(-1)
+		s.conn.server.fetchSessionBytes.Add(-s.countedBytes)
 	}
+}
+
+// end is cancel for a session that has had its last request. Its connection
+// goes on referring to it.
+func (s *fetchSession) end() {
+	s.cancel()
+	s.entries, s.ready = nil, nil
+}
+
+// cancel frees what the session holds outside itself.
+func (s *fetchSession) cancel() {
+	s.freeSlot()
 	s.closed = true
 	for _, e := range s.entries {
 		e.watch.Cancel()

@@ -36,8 +36,9 @@ type Server struct {
 	Controller peer.Caller
 	coordinators
 
-	fetchSessions atomic.Int32
-	refusals      refusalLog
+	fetchSessions     atomic.Int32
+	fetchSessionBytes atomic.Int64
+	refusals          refusalLog
 }
 
 // Accept returns the handler of a connection that arrived on the named listener.
@@ -115,7 +116,7 @@ var brokerAPIs = merged(transactionAPIs, authenticationAPIs, map[kmsg.Key]api{
 	kmsg.DeleteACLs:                   {1, 3, smallBytes, onACLs(kmsg.ACLOperationAlter), (*Server).forward},
 	kmsg.DescribeClientQuotas:         {0, 1, smallBytes, onCluster(kmsg.ACLOperationDescribeConfigs), decoded((*Server).describeClientQuotas)},
 	kmsg.DescribeUserSCRAMCredentials: {0, 0, smallBytes, onCluster(kmsg.ACLOperationDescribe), decoded((*Server).describeScram)},
-	kmsg.AlterUserSCRAMCredentials:    {0, 0, smallBytes, onCluster(kmsg.ACLOperationAlter), (*Server).forward},
+	kmsg.AlterUserSCRAMCredentials:    {0, 0, smallBytes, onCluster(kmsg.ACLOperationAlter), decoded((*Server).alterScram)},
 })
 
 var controllerAPIs = merged(authenticationAPIs, map[kmsg.Key]api{
