@@ -122,9 +122,13 @@ func (n *Node) onQuorumChange() {
 }
 
 func (n *Node) onReady() {
-	if !n.ready.Swap(true) {
-		n.opts.OnReady()
+	if n.ready.Swap(true) {
+		return
 	}
+	if cfg := n.opts.Config; cfg.IsBroker && !cfg.Access.Enforced && len(n.server.Replicas.View().Image.ACLs) > 0 {
+		n.opts.Logger.Warn("the cluster has ACLs, and this broker enforces none of them: set authorizer.class.name")
+	}
+	n.opts.OnReady()
 }
 
 // newLink returns a connection of its own to the controller, so that heartbeats

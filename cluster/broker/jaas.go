@@ -22,16 +22,17 @@ var errNoLogin = errors.New("the node has no login for its peers")
 
 // readUsers returns a listener's mechanisms with the users that JAAS declares.
 func readUsers(cfg *config.Server, listener string) (*authn.Server, error) {
-	passwords := map[string]map[string]string{}
-	for _, m := range cfg.Security.Listeners[listener].Mechanisms {
+	settings, passwords := cfg.Security.Listeners[listener], map[string]map[string]string{}
+	for _, m := range settings.Mechanisms {
 		options, err := jaasOptions(cfg, listener, m)
 		if err != nil {
 			return nil, err
 		}
 		users := map[string]string{}
 		// Kafka is given the nodes' SCRAM user when its disks are formatted. Here
-		// there is no such step, so the login itself declares the user.
-		if m.Name != authn.Plain && options["username"] != "" {
+		// there is no such step, so the login itself declares the user. Only where
+		// nodes log in: elsewhere Kafka ignores it, and files have placeholders.
+		if m.Name != authn.Plain && settings.PeerMechanism != "" && options["username"] != "" {
 			users[options["username"]] = options["password"]
 		}
 		for option, password := range options {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -74,6 +75,9 @@ func (b *Broker) listen(cfg *config.Server, secured map[string]securedListener, 
 			// A broker's only listener is its clients' too, and no peer can join a
 			// node without a listener for controllers.
 			ForPeers: l.Name == cfg.ControllerListener || l.Name == cfg.InterBrokerListener && len(cfg.Advertised) > 1 && cfg.ControllerListener != "",
+		}
+		if limited := min(cfg.Connections.Max, cfg.Connections.MaxPerIP) < math.MaxInt32; limited && l.Name == cfg.InterBrokerListener && !policy.ForPeers && cfg.HasPeers() {
+			logger.Warn("clients can use up max.connections and lock other brokers out: give brokers a listener of their own, in inter.broker.listener.name", "listener", l.Name)
 		}
 		if settings.UsesSASL() {
 			policy.LoginFrameBytes = cfg.Security.LoginFrameBytes

@@ -116,9 +116,13 @@ func (c *conn) isPeer() bool {
 		return true
 	}
 	remedy := "if it is a node, add its principal to super.users; for one that is only a broker, an ACL for ClusterAction on the cluster will do"
-	if !c.onNodeListener() {
+	switch {
+	case !c.onNodeListener():
 		remedy = "nodes use the listener that inter.broker.listener.name names"
-	} else if !c.server.Config.Access.Enforced {
+	case c.server.Config.Access.Enforced:
+	case c.login.stored:
+		remedy = "if it is a node, declare it as user_NAME in this listener's JAAS entry: without an authorizer, any client can add a SCRAM user"
+	default:
 		remedy = "if it is a node, add its principal to super.users, or give all nodes the same one"
 	}
 	c.logRefusal("refused a request that only nodes may send", "listener", c.listener, "remedy", remedy)
@@ -146,6 +150,9 @@ func (c *conn) allowsOffsets(replicaID int32, topic string) bool {
 // settings alone, which is how a cluster starts before anyone has the ACLs.
 func (c *conn) isTrusted() bool {
 	cfg := c.server.Config
+	if !cfg.Access.Enforced && c.login.stored {
+		return false // any client could have added this user, under a node's name
+	}
 	return !cfg.Access.Enforced && !c.login.listener.Authenticates() ||
 		slices.Contains(cfg.Access.SuperUsers, c.principal()) ||
 		c.authenticated() && slices.Contains(cfg.Security.NodePrincipals, c.principal())

@@ -20,6 +20,7 @@ type login struct {
 	listener        *config.ListenerSecurity // nil until the first frame
 	principal, host string
 	proved          bool
+	stored          bool // as a SCRAM user of the metadata
 	// settled says that every request may pass, with no look at the rest.
 	settled bool
 

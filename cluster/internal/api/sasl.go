@@ -111,7 +111,7 @@ func (c *conn) takeToken(token []byte) (reply []byte, lifetime time.Duration, er
 	case !done:
 		return reply, 0, nil
 	case !l.proved:
-		l.principal, l.proved = principal, true
+		l.principal, l.proved, l.stored = principal, true, l.exchange.Stored
 		c.admit()
 	case principal != l.principal:
 		return nil, 0, fmt.Errorf("the session of %q cannot be renewed as %q", l.principal, principal)
@@ -125,9 +125,7 @@ func (c *conn) takeToken(token []byte) (reply []byte, lifetime time.Duration, er
 // sessionLifetime spares the nodes' own connections. They would log in again at
 // once, and the break would cost replication a pause.
 func (c *conn) sessionLifetime() time.Duration {
-	cfg := c.server.Config
-	forPeers := c.listener == cfg.InterBrokerListener || c.listener == cfg.ControllerListener
-	if forPeers && slices.Contains(cfg.Security.NodePrincipals, c.principal()) {
+	if c.onNodeListener() && slices.Contains(c.server.Config.Security.NodePrincipals, c.principal()) {
 		return 0
 	}
 	mechanism, _ := c.login.listener.Mechanism(c.login.mechanism)
