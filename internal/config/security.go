@@ -177,25 +177,3 @@ func (s *Server) settlePeerMechanism(listener, key string) error {
 	}
 	return nil
 }
-
-// idleSecurityWarnings tells an operator who believes a node to be protected
-// that no listener uses the settings.
-func (s *Server) idleSecurityWarnings() (warnings []string) {
-	var usesTLS, usesSASL, hasTLS, hasSASL bool
-	for _, l := range s.Security.Listeners {
-		usesTLS, usesSASL = usesTLS || l.UsesTLS(), usesSASL || l.UsesSASL()
-	}
-	for name, text := range s.static {
-		_, name = cutListener(name)
-		name, _ = cutMechanism(name)
-		hasTLS = hasTLS || text != "" && strings.HasPrefix(name, "ssl.")
-		hasSASL = hasSASL || text != "" && (strings.HasPrefix(name, "sasl.") || s.Security.JAASFile != "")
-	}
-	if hasTLS && !usesTLS {
-		warnings = append(warnings, "the ssl.* settings have no effect: no listener uses SSL or SASL_SSL")
-	}
-	if hasSASL && !usesSASL {
-		warnings = append(warnings, "the sasl.* settings have no effect: no listener uses SASL_PLAINTEXT or SASL_SSL")
-	}
-	return warnings
-}

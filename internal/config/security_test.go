@@ -15,8 +15,7 @@ const secured = "listeners=IN://:1,OUT://:2,CONTROLLER://:3 controller.listener.
 	"listener.name.CONTROLLER.sasl.enabled.mechanisms=plain listener.name.out.max.connections=7"
 
 func TestListenersOverrideTheNodesSecurity(t *testing.T) {
-	s, warnings := mustParse(t, pairs(secured))
-	equal(t, "warnings", warnings, nil)
+	s, _ := mustParse(t, pairs(secured))
 	equal(t, "between brokers", s.InterBrokerListener, "IN")
 	in, out, controller := s.Security.Listeners["IN"], s.Security.Listeners["OUT"], s.Security.Listeners["CONTROLLER"]
 	equal(t, "IN", in.TLS, pairs("ssl.keystore.location=all.p12 ssl.keystore.password=hunter2 ssl.client.auth=required"))
@@ -61,6 +60,7 @@ func TestSecurityThatCannotBeHonouredIsRefused(t *testing.T) {
 		"listener.name.a.plain.sasl.server.callback.handler.class=A":                    "cannot load a Java class",
 		"listener.name.a.plain.ssl.client.auth=required":                                "cannot be set under this prefix",
 		"listener.name.a.scram.sasl.jaas.config=hunter2":                                "the form is listener.name.NAME.MECHANISM",
+		"authorizer.class=Mine":                                                         "authorizer.class",
 		"principal.builder.class=Mine":                                                  "cannot load a Java class",
 		"delegation.token.secret.key=hunter2":                                           "no delegation tokens",
 		"ssl.keystore.pasword=hunter2":                                                  "did you mean ssl.keystore.password?",
@@ -82,6 +82,25 @@ func TestSecurityThatNoListenerUsesGetsAWarning(t *testing.T) {
 	_, warnings := mustParse(t, pairs("ssl.keystore.location=a listener.name.plaintext.plain.sasl.jaas.config=b"))
 	if text := fmt.Sprint(warnings); len(warnings) != 2 || !strings.Contains(text, "ssl.* settings have no effect") {
 		t.Errorf("warned: %s", text)
+	}
+}
+
+func TestSettingsThatOnlyLookSecureGetAWarning(t *testing.T) {
+	const sound = secured + " ssl.truststore.location=ca.pem listener.name.out.ssl.client.auth=none "
+	_, warnings := mustParse(t, pairs(sound))
+	equal(t, "warnings of sound settings", warnings, nil)
+	for settings, want := range map[string]string{
+		secured + " ssl.truststore.location=ca.pem":                 "listener OUT asks for no certificate",
+		sound + "ssl.truststore.location=":                          "listener IN takes a client's certificate from any authority",
+		sound + "listener.name.controller.ssl.client.auth=required": "listener CONTROLLER uses SASL_PLAINTEXT",
+		sound + "listener.name.in.plain.sasl.jaas.config=hunter2":   "listener IN uses SSL",
+		sound + "allow.everyone.if.no.acl.found=false":              "every client may do everything",
+		"listeners=OUT://:1 listener.security.protocol.map=OUT:SSL,SSL:SSL ssl.keystore.location=a listener.name.ssl.ssl.client.auth=required": "this node has no listener SSL",
+	} {
+		_, warnings := mustParse(t, pairs(settings))
+		if len(warnings) != 1 || !strings.Contains(warnings[0], want) || strings.Contains(warnings[0], "hunter2") {
+			t.Errorf("%s: warned %q, want %q", settings, warnings, want)
+		}
 	}
 }
 

@@ -146,7 +146,7 @@ func ParseServer(props map[string]string) (*Server, []string, error) {
 	if err := s.settle(); err != nil {
 		return nil, nil, err
 	}
-	return &s, append(unused.warnings(), s.idleSecurityWarnings()...), nil
+	return &s, append(unused.warnings(), s.securityWarnings()...), nil
 }
 
 // settle checks the settings against each other and fills in the defaults that

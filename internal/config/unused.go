@@ -73,7 +73,7 @@ func isSecurityKey(name string) bool {
 	if listener, rest := cutListener(name); listener != "" {
 		return !slices.Contains(inapplicableKeys, rest)
 	}
-	return hasAnyPrefix(name, "ssl.", "sasl.", "delegation.token.", "security.providers") || strings.Contains(name, ".ssl.") && hasAnyPrefix(name, "listener") ||
+	return hasAnyPrefix(name, "ssl.", "sasl.", "authorizer.", "delegation.token.", "security.providers") || strings.Contains(name, ".ssl.") && hasAnyPrefix(name, "listener") ||
 		strings.HasSuffix(name, "."+jaasKey)
 }
 
