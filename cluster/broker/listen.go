@@ -71,7 +71,7 @@ func (b *Broker) listen(cfg *config.Server, secured map[string]securedListener, 
 		}
 		settings := cfg.Security.Listeners[l.Name]
 		policy := transport.Policy{
-			Name: l.Name, TLS: secured[l.Name].tls, MaxConnections: settings.MaxConnections,
+			Name: l.Name, TLS: secured[l.Name].tls, MaxConnections: settings.MaxConnections, OnRefuse: b.countRefusals(l.Name),
 			// A broker's only listener is its clients' too, and no peer can join a
 			// node without a listener for controllers.
 			ForPeers: l.Name == cfg.ControllerListener || l.Name == cfg.InterBrokerListener && len(cfg.Advertised) > 1 && cfg.ControllerListener != "",

@@ -39,6 +39,14 @@ func (b *Broker) enter(phase monitor.Phase) {
 	}
 }
 
+// countRefusals returns a listener's transport.Policy.OnRefuse.
+func (b *Broker) countRefusals(listener string) func(reason string) {
+	if b.monitor == nil {
+		return nil
+	}
+	return func(reason string) { b.monitor.Refused(listener, reason) }
+}
+
 // accept hands a connection to the node.
 func (b *Broker) accept(listener string, conn env.Conn) env.Handler {
 	handler := b.node.Accept(listener, conn)

@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -42,6 +43,26 @@ func TestMetricsCountARefusedLogin(t *testing.T) {
 		t.Fatal("an unknown user got in")
 	}
 	awaitMetrics(t, reading{"kbench_authentication_failures_total": atLeast(1)}, b)
+}
+
+func TestMetricsCountRefusedConnections(t *testing.T) {
+	t.Parallel()
+	b := startWatched(t, loneProps(t, union(securitytest.NewAuthority(t).Server("n").Properties(), props{
+		"listeners": "SSL://127.0.0.1:0", "max.connections": "1", "connection.authentication.timeout.ms": "600000",
+	})))[0]
+	dial := func() net.Conn {
+		c, err := net.Dial("tcp", b.Addr())
+		check(t, err)
+		t.Cleanup(func() { c.Close() })
+		return c
+	}
+	const limit, tls = `kbench_connections_refused_total{listener="SSL",reason="limit"}`, `kbench_connections_refused_total{listener="SSL",reason="tls"}`
+	first := dial()
+	dial()
+	awaitMetrics(t, reading{limit: exactly(1)}, b)
+	_, err := first.Write([]byte("no handshake"))
+	check(t, err)
+	awaitMetrics(t, reading{limit: exactly(1), tls: exactly(1)}, b)
 }
 
 func TestMetricsShowAFailedFolder(t *testing.T) {

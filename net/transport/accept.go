@@ -31,6 +31,9 @@ type Policy struct {
 	// ForPeers exempts the listener from the Env's limits on connections, so
 	// that clients cannot lock the cluster's own nodes out.
 	ForPeers bool
+	// OnRefuse, if set, is told of each connection that is turned away, by a
+	// "limit" or by a failed "tls" handshake.
+	OnRefuse func(reason string)
 }
 
 type listener struct {
@@ -38,6 +41,12 @@ type listener struct {
 	socket *net.TCPListener
 	accept func(env.Conn) env.Handler
 	open   int // connections; guarded by the census
+}
+
+func (l *listener) refused(reason string) {
+	if l.OnRefuse != nil {
+		l.OnRefuse(reason)
+	}
 }
 
 // Serve is ServeWith for plain TCP.
@@ -107,6 +116,7 @@ func (e *Env) turnAway(l *listener) bool {
 }
 
 func (e *Env) refuse(l *listener, tcp *net.TCPConn, reason error) {
+	l.refused("limit")
 	e.warnOfClient(l, tcp.RemoteAddr().String(), "refused a connection", reason)
 	_ = tcp.Close()
 }
@@ -126,6 +136,7 @@ func (e *Env) adopt(l *listener, tcp *net.TCPConn) {
 		}
 		if err := c.secure(c.handshake); err != nil {
 			if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a health check, or this side's shutdown
+				l.refused("tls")
 				c.Warn("a TLS handshake failed", err)
 			}
 			return

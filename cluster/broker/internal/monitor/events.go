@@ -21,7 +21,7 @@ type Events struct {
 	produceErrors            *prometheus.CounterVec
 	authenticationFailures   prometheus.Counter
 	connections              *prometheus.GaugeVec
-	accepted                 *prometheus.CounterVec
+	accepted, refused        *prometheus.CounterVec
 	syncSeconds              *prometheus.HistogramVec
 	syncFailures             prometheus.Counter
 
@@ -41,8 +41,8 @@ type apiMetrics struct {
 }
 
 func newEvents() *Events {
-	counters := func(name, help, label string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	timings := func(name, help, label string) *prometheus.HistogramVec {
 		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: secondsBuckets}, []string{label})
@@ -57,6 +57,7 @@ func newEvents() *Events {
 		}),
 		connections:  prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "kbench_connections", Help: "Open incoming connections."}, []string{"listener"}),
 		accepted:     counters("kbench_connections_accepted_total", "Incoming connections.", "listener"),
+		refused:      counters("kbench_connections_refused_total", "Incoming connections that were turned away.", "listener", "reason"),
 		syncSeconds:  timings("kbench_fsync_duration_seconds", "Time to sync a file or a directory.", "kind"),
 		syncFailures: prometheus.NewCounter(prometheus.CounterOpts{Name: "kbench_fsync_failures_total", Help: "Syncs that failed."}),
 	}
@@ -65,7 +66,7 @@ func newEvents() *Events {
 func (e *Events) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
 		e.requestSeconds, e.requestBytes, e.replyBytes, e.produceErrors, e.authenticationFailures,
-		e.connections, e.accepted, e.syncSeconds, e.syncFailures,
+		e.connections, e.accepted, e.refused, e.syncSeconds, e.syncFailures,
 	}
 }
 
@@ -118,6 +119,9 @@ func (e *Events) ProduceRefused(reason string) { e.produceErrors.WithLabelValues
 
 // AuthenticationFailed implements observe.Meter.
 func (e *Events) AuthenticationFailed() { e.authenticationFailures.Inc() }
+
+// Refused counts a connection that never reached the node.
+func (e *Events) Refused(listener, reason string) { e.refused.WithLabelValues(listener, reason).Inc() }
 
 // Connected counts a connection until its handler is closed.
 func (e *Events) Connected(listener string, h env.Handler) env.Handler {

@@ -115,6 +115,7 @@ func TestPromisedMetrics(t *testing.T) {
 	m.Answered(0, 0, 0, 0)
 	m.ProduceRefused("NOT_ENOUGH_REPLICAS")
 	m.Connected("PLAINTEXT", nil)
+	m.Refused("PLAINTEXT", "limit")
 	m.TimeSyncs(nil)
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(append(m.collectors(), newReader(m))...)
