@@ -17,7 +17,7 @@ import (
 	"github.com/kbench/kbench/perf/suites"
 )
 
-// A Contestant is a system to measure. One of the last three fields is set.
+// A Contestant is a system to measure. One of the last four fields is set.
 type Contestant struct {
 	name, version, commit string
 	jvm                   bool
@@ -25,6 +25,7 @@ type Contestant struct {
 	startCluster  func(context.Context, peers.Config) (*peers.Cluster, error)
 	ceilingBinary string
 	remote        map[string]string // client properties
+	side          side
 }
 
 // Kbench is a cluster of the given kbench binary, under the given name.
@@ -87,6 +88,8 @@ func (c Contestant) local() bool { return c.remote == nil }
 
 func (c Contestant) runs(w *workload) bool {
 	switch {
+	case c.side != noSide:
+		return w.Kind == suites.Technique
 	case c.jvm:
 		return w.admits(suites.Kafka) && w.Kind != suites.Soak // which reads kbench's metrics
 	case c.ceilingBinary != "":
@@ -98,6 +101,8 @@ func (c Contestant) runs(w *workload) bool {
 func (c Contestant) start(ctx context.Context, cfg peers.Config) (sys *system, err error) {
 	sys = newSystem(c)
 	switch {
+	case c.side != noSide:
+		return sys, nil
 	case c.startCluster != nil:
 		if sys.cluster, err = c.startCluster(ctx, cfg); err == nil {
 			sys.reach(sys.cluster.Bootstrap())

@@ -117,3 +117,19 @@ func TestAbortedRecordsAreNotRead(t *testing.T) {
 		}
 	}
 }
+
+func TestBenchRunsExperimentsWithoutABroker(t *testing.T) {
+	t.Parallel()
+	const suite = `
+version: 1
+name: experiments
+rounds: 2
+cases:
+  - {name: gather, kind: technique, technique: coalescing, megabytes: 1}
+`
+	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).prints("engine / alternative").result("kbench-results/*.json")
+	wantSamples(t, r, "gather", "engine", "throughput", 2)
+	wantSamples(t, r, "gather", "alternative", "throughput", 2)
+	kbench(t, "bench suite.yaml --peer ceiling", "suite.yaml", suite).exits(2)
+	kbench(t, "bench suite.yaml", "suite.yaml", suite+"  - {name: write, kind: produce, records: 1}\n").exits(2)
+}

@@ -24,6 +24,7 @@ func (s *Session) measure(ctx context.Context, sys *system, w *workload) (result
 		suites.Produce: s.produce, suites.Commit: s.produce, suites.Consume: s.consume, suites.Latency: s.latency,
 		suites.Stream: s.stream, suites.Search: s.search, suites.Group: s.group,
 		suites.Startup: s.startup, suites.Idle: s.idle, suites.Restart: s.restart, suites.Failover: s.failover, suites.Soak: s.soak,
+		suites.Technique: s.technique,
 	}[w.Kind]
 	switch {
 	case take == nil:

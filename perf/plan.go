@@ -32,6 +32,10 @@ func (s *Session) plan() error {
 	if err != nil {
 		return err
 	}
+	if o.Contestants, err = contestantsFor(cases, o.Contestants); err != nil {
+		return err
+	}
+	s.options.Contestants = o.Contestants
 	for _, c := range cases {
 		w, err := newWorkload(c, o)
 		if err != nil {

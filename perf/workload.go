@@ -31,7 +31,9 @@ type workload struct {
 
 func newWorkload(c suites.Case, o Options) (*workload, error) {
 	brokers := cmp.Or(o.Brokers, c.Brokers, o.Suite.Brokers)
-	c.Replicas = cmp.Or(c.Replicas, min(brokers, 3))
+	if c.Kind != suites.Technique {
+		c.Replicas = cmp.Or(c.Replicas, min(brokers, 3))
+	}
 	switch {
 	case c.Replicas > brokers && o.Contestants[0].local():
 		return nil, fmt.Errorf("%d replicas need as many brokers, and there are %d", c.Replicas, brokers)
@@ -51,6 +53,9 @@ func scaled(c suites.Case, scale float64) suites.Case {
 	if c.Megabytes > 0 && c.RecordSize > 0 {
 		fitting := max(int(float64(c.Megabytes)*(1<<20)/float64(c.RecordSize)), 1)
 		c.Records = min(cmp.Or(c.Records, fitting), fitting)
+	}
+	if c.Kind == suites.Technique {
+		c.Megabytes = int(math.Ceil(float64(c.Megabytes) * scale))
 	}
 	for _, records := range []*int{&c.Records, &c.StoredRecords, &c.BacklogRecords} {
 		*records = int(math.Ceil(float64(*records) * scale))
@@ -81,6 +86,7 @@ func (w *workload) settings() map[string]string {
 		"producers": float64(w.Producers), "subscriptions": float64(w.Subscriptions), "consumers": float64(w.Consumers),
 		"stored_records": float64(w.StoredRecords), "backlog_records": float64(w.BacklogRecords), "passes": float64(w.Passes),
 		"transaction_records": float64(w.TransactionRecords), "open_files": float64(w.OpenFiles),
+		"batch_bytes": float64(w.BatchBytes), "interval": float64(w.Interval),
 	} {
 		if value != 0 {
 			settings[key] = strconv.FormatFloat(value, 'f', -1, 64)
@@ -93,11 +99,14 @@ func (w *workload) settings() map[string]string {
 	}
 	for key, value := range map[string]string{
 		"fault": string(w.Fault), "client": string(w.Client), "security": string(w.Security),
-		"payload": string(w.Payload), "assignment": string(w.Assignment),
+		"payload": string(w.Payload), "assignment": string(w.Assignment), "technique": w.Technique,
 	} {
 		if value != "" {
 			settings[key] = value
 		}
+	}
+	if w.Kind == suites.Technique {
+		settings["megabytes"] = strconv.Itoa(w.Megabytes)
 	}
 	if w.Value != nil {
 		settings["payload"] = "file"
@@ -152,6 +161,8 @@ func (w *workload) passingBytes() float64 {
 	switch w.Kind {
 	case suites.Consume:
 		return 0
+	case suites.Technique:
+		return float64(w.Megabytes) * (1 << 20)
 	case suites.Soak:
 		return float64(soakTopics * w.Partitions * w.Replicas * soakPartitionBytes)
 	case suites.Stream, suites.Search:

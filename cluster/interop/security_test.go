@@ -154,7 +154,7 @@ func TestKafkasClientsOnSecuredKbench(t *testing.T) {
 			{n.javaProperties, "TopicCommand", "--list", "0", `^alice-orders\n$`},
 			{n.javaProperties, "ProducerPerformance", "--topic alice-java --num-records 2000 --record-size 1000 --throughput -1", "0", `2000 records sent`},
 			{n.javaProperties, "ConsumerPerformance", "--topic alice-java --group alice-java --num-records 2000 --timeout 60000", "0", `, 2000, `},
-			{n.javaProperties, "TopicCommand", "--create --topic bob-more", "1", `Authorization failed`},
+			{n.javaProperties, "TopicCommand", "--create --topic bob-more", "1", `TopicAuthorizationException`},
 			{withWrongPassword(n.javaProperties), "TopicCommand", "--list", "1", `Authentication failed`},
 		} {
 			output, status := tool(c.properties, c.class, c.line)

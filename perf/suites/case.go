@@ -19,6 +19,8 @@ const (
 	Restart  Kind = "restart"  // kill every broker under load and start it again
 	Failover Kind = "failover" // lose a partition's leader under a steady load
 	Soak     Kind = "soak"     // watch a broker's resources under a long mixed load
+
+	Technique Kind = "technique" // do the same work the log engine's way and another way
 )
 
 // A Fault is how a failover case loses its leader.
@@ -123,6 +125,10 @@ type Case struct {
 	Assignment                          Assignment
 	Passes                              int
 	Fault                               Fault
+	// Technique names an experiment, which stores Megabytes in batches of
+	// BatchBytes. Interval is for its alternative.
+	Technique            string
+	BatchBytes, Interval int
 	// Producer, Consumer and Topic hold Kafka properties.
 	Producer, Consumer, Topic map[string]string
 }

@@ -10,19 +10,20 @@ import (
 
 	"github.com/kbench/kbench/internal/config"
 	"github.com/kbench/kbench/net/client"
+	"github.com/kbench/kbench/perf/internal/techniques"
 	"github.com/kbench/kbench/perf/load"
 )
 
 // The settings that several kinds share.
 const (
-	everyKind = "brokers broker open_files peers client security "
-	amount    = "records megabytes "
-	values    = "record_size payload compressibility "
-	shape     = "partitions replicas topic "
-	flowing   = values + shape + "keys topics producer producers consumer consumers subscriptions assignment duration lead_in "
+	everyCluster = "brokers broker open_files peers client security "
+	amount       = "records megabytes "
+	values       = "record_size payload compressibility "
+	shape        = "partitions replicas topic "
+	flowing      = values + shape + "keys topics producer producers consumer consumers subscriptions assignment duration lead_in "
 )
 
-// settingsOf lists the settings that each kind uses, beside those of everyKind.
+// settingsOf lists the settings that each kind uses, beside those of everyCluster.
 var settingsOf = map[Kind]string{
 	Produce:  amount + values + shape + "keys producer producers rate transaction_duration stored_records",
 	Commit:   amount + values + shape + "keys producer producers transaction_records",
@@ -36,16 +37,23 @@ var settingsOf = map[Kind]string{
 	Restart:  amount + values + shape + "producer",
 	Failover: "record_size replicas topic producer rate fault",
 	Soak:     "record_size partitions replicas rate duration",
+
+	Technique: "technique megabytes batch_bytes partitions interval",
 }
 
 func (c *Case) uses(setting string) bool {
-	return slices.Contains(strings.Fields(everyKind+settingsOf[c.Kind]), setting)
+	settings := settingsOf[c.Kind]
+	if c.Kind != Technique {
+		settings = everyCluster + settings
+	}
+	return slices.Contains(strings.Fields(settings), setting)
 }
 
 // fallbacks hold where neither the case nor the suite's defaults say anything.
 var fallbacks = map[string]string{
 	"record_size": "100", "partitions": "1", "producers": "1", "consumers": "1", "passes": "1",
 	"topics": "1", "subscriptions": "1", "transaction_records": "1", "lead_in": "200ms",
+	"batch_bytes": "16384", "interval": "1",
 }
 
 const (
@@ -87,6 +95,9 @@ func (c *Case) settings() fields {
 		"assignment":           oneOf(&c.Assignment, Direct, InGroup),
 		"passes":               number(&c.Passes, 1, 1000),
 		"fault":                oneOf(&c.Fault, StopLeader, KillLeader, KillController),
+		"technique":            oneOf(&c.Technique, techniques.Names()...),
+		"batch_bytes":          number(&c.BatchBytes, 1, 16<<20),
+		"interval":             number(&c.Interval, 1, 1<<30),
 		"producer":             properties(&c.Producer, checkClient(client.ParseProducerConfig)),
 		"consumer":             properties(&c.Consumer, checkClient(client.ParseConsumerConfig)),
 		"topic":                properties(&c.Topic, checkTopic),
@@ -98,6 +109,8 @@ func (c *Case) check() error {
 	switch {
 	case c.uses("records") && c.Records == 0 && (c.Megabytes == 0 || c.RecordSize == 0):
 		return errors.New("it needs records, or megabytes and a record_size")
+	case c.Kind == Technique && (c.Technique == "" || c.Megabytes == 0):
+		return errors.New("it needs a technique and megabytes")
 	case c.uses("duration") && c.Duration == 0:
 		return errors.New("it needs a duration")
 	case c.Kind == Failover && (c.Fault == "" || c.Rate == 0):

@@ -7,7 +7,7 @@ import (
 )
 
 func TestBuiltInSuitesLoad(t *testing.T) {
-	if got := strings.Join(Names(), " "); got != "classic clients gate groups latency mixed quick replicated scale single soak tls transactions tuning" {
+	if got := strings.Join(Names(), " "); got != "classic clients engine gate groups latency mixed quick replicated scale single soak tls transactions tuning" {
 		t.Errorf("the suites are %s", got)
 	}
 	for _, name := range Names() {

@@ -8,9 +8,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kbench/kbench/perf/internal/host"
@@ -34,56 +34,34 @@ type Trial struct {
 	Interval int
 }
 
-// A technique is an experiment, and its two sides in words.
-type technique struct {
-	name, engine, alternative string
-	run                       func(*bench) error
+var experiments = map[string]func(*bench) error{
+	"sendfile":          send,
+	"sequential-writes": writeInOrder,
+	"page-cache":        readCached,
+	"read-ahead":        readAhead,
+	"pread":             readByCall,
+	"pwritev":           writeByCall,
+	"coalescing":        coalesce,
+	"background-sync":   syncInBackground,
+	"index-interval":    seek,
+	"cache":             findTimes,
+	"log-per-partition": layOut,
 }
 
-var all = []technique{
-	{"sendfile", "sendfile", "pread and write", send},
-	{"sequential-writes", "appends", "writes at random places", writeInOrder},
-	{"page-cache", "reads from the page cache", "reads from the disk", readCached},
-	{"read-ahead", "cold reads with read-ahead", "cold reads without", readAhead},
-	{"pread", "pread", "copies from a mapping", readByCall},
-	{"pwritev", "pwritev", "copies to a mapping", writeByCall},
-	{"coalescing", "one write for the batches that arrived together", "a write for each batch", coalesce},
-	{"background-sync", "syncs in the background", "waits for a sync at every interval", syncInBackground},
-	{"index-interval", "an index entry every 4096 bytes", "one at every interval", seek},
-	{"cache", "look-ups by time with the cache", "without it", findTimes},
-	{"log-per-partition", "a log for each partition", "one shared log, and an index for each partition", layOut},
-}
-
-func find(name string) (technique, error) {
-	if i := slices.IndexFunc(all, func(t technique) bool { return t.name == name }); i >= 0 {
-		return all[i], nil
-	}
-	var names []string
-	for _, t := range all {
-		names = append(names, t.name)
-	}
-	return technique{}, fmt.Errorf("there is no technique %q; the techniques are %s", name, strings.Join(names, ", "))
-}
-
-// Sides says in words how the engine and the alternative do a technique's work.
-func Sides(name string) (engine, alternative string, err error) {
-	t, err := find(name)
-	return t.engine, t.alternative, err
-}
+// Names lists the techniques.
+func Names() []string { return slices.Sorted(maps.Keys(experiments)) }
 
 // Run takes one sample, in a folder that it makes under dir and deletes.
-func Run(ctx context.Context, dir string, trial Trial) (result.Sample, error) {
-	t, err := find(trial.Technique)
-	if err != nil {
-		return result.Sample{}, err
+func Run(ctx context.Context, dir string, trial Trial) (_ result.Sample, err error) {
+	run := experiments[trial.Technique]
+	if run == nil {
+		return result.Sample{}, fmt.Errorf("there is no technique %q", trial.Technique)
 	}
 	b := &bench{Trial: trial, ctx: ctx}
-	if b.dir, err = os.MkdirTemp(dir, t.name+"-"); err != nil {
+	if b.dir, err = os.MkdirTemp(dir, trial.Technique+"-"); err != nil {
 		return result.Sample{}, err
 	}
-	// Memory that a virtual machine has never touched costs more to write.
-	host.TouchMemory(trial.Bytes)
-	err = errors.Join(t.run(b), os.RemoveAll(b.dir))
+	err = errors.Join(run(b), os.RemoveAll(b.dir))
 	return b.sample, err
 }
 

@@ -16,12 +16,12 @@ func small(name string, alternative bool) Trial {
 
 // Each experiment checks the data that it moves, so a run without an error did its work.
 func TestBothSidesGiveTheSameMetricsAndLeaveNothing(t *testing.T) {
-	for _, technique := range all {
-		t.Run(technique.name, func(t *testing.T) {
+	for _, technique := range Names() {
+		t.Run(technique, func(t *testing.T) {
 			dir := t.TempDir()
 			var metrics [2][]string
 			for side, alternative := range []bool{false, true} {
-				sample, err := Run(t.Context(), dir, small(technique.name, alternative))
+				sample, err := Run(t.Context(), dir, small(technique, alternative))
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -60,9 +60,9 @@ func TestAWiderIntervalMakesASmallerIndex(t *testing.T) {
 func TestACancelledTrialFails(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, technique := range all {
-		if _, err := Run(ctx, t.TempDir(), small(technique.name, false)); !errors.Is(err, context.Canceled) {
-			t.Errorf("%s: %v", technique.name, err)
+	for _, technique := range Names() {
+		if _, err := Run(ctx, t.TempDir(), small(technique, false)); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: %v", technique, err)
 		}
 	}
 }
