@@ -9,9 +9,15 @@ import (
 )
 
 type cleanerState struct {
-	wanted bool
-	stable record.Offset // the last stable offset at the request
+	wanted       bool
+	stable       record.Offset // the last stable offset at the request
+	holdsMarkers bool
 }
+
+// HoldMarkers says whether compaction must keep the markers whose time is up. A
+// replica that has a transaction's records and never gets their marker would give
+// them the verdict of the next one.
+func (l *Log) HoldMarkers(hold bool) { l.cleaner.holdsMarkers = hold }
 
 // RequestCompaction asks for a job that compacts the sealed segments below the
 // last stable offset, if the policy is Compact and they are dirty enough, or a
@@ -75,6 +81,7 @@ func (l *Log) planCompaction(nowMs int64) task {
 		CleanEnd:           l.compaction.CleanEnd,
 		NowMs:              nowMs,
 		HorizonMs:          max(after(nowMs, l.cfg.DeleteRetentionMs), 1),
+		HoldMarkers:        l.cleaner.holdsMarkers,
 		SegmentBytes:       l.cfg.SegmentBytes,
 		IndexIntervalBytes: l.cfg.IndexIntervalBytes,
 		MaxKeys:            l.store.compactionKeys,

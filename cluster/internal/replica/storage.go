@@ -166,6 +166,7 @@ func (p *Partition) Storage() (f *folder.Folder, bytes int64) {
 
 func (p *Partition) compact(*env.Effects) {
 	if p.log != nil && p.state != nil && p.Settings().Compact {
+		p.log.HoldMarkers(len(p.state.ISR) < len(p.state.Replicas))
 		p.log.RequestCompaction(p.set.Env.WallMs(), p.highWatermark)
 		p.startJobs()
 	}

@@ -38,6 +38,8 @@ type Pass struct {
 	NowMs int64
 	// HorizonMs is when the tombstones and markers first cleaned now may go.
 	HorizonMs int64
+	// HoldMarkers leaves every marker to a later pass.
+	HoldMarkers bool
 
 	SegmentBytes       int64
 	IndexIntervalBytes int

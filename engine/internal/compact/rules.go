@@ -78,7 +78,7 @@ func (c *cleaner) cleanMarker(b record.Batch) (record.Batch, error) {
 	needed := c.unfinished[id]
 	delete(c.unfinished, id)
 	lastBatchEnd, active := c.LastBatchEnds[id]
-	if needed || !b.HasProducer() || b.EndOffset() > c.mapEnd || b.EndOffset() == c.lastEnd ||
+	if needed || c.HoldMarkers || !b.HasProducer() || b.EndOffset() > c.mapEnd || b.EndOffset() == c.lastEnd ||
 		active && lastBatchEnd <= b.BaseOffset() {
 		return b, nil
 	}
