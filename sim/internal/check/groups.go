@@ -134,13 +134,14 @@ func (g *Group) Fetch(node int32) (answered func(tp TopicPartition, offset int64
 }
 
 // FetchStable is T1 for a request that waits out open transactions: its answer is
-// no older than a transaction that was reported committed before it came.
+// no older than a transaction that was reported committed before it came, even
+// at a deposed coordinator.
 func (g *Group) FetchStable(node int32) (answered func(tp TopicPartition, offset int64)) {
 	c := g.checker
-	told, standing := c.outcomes, c.coordinatorStanding(node)
+	told := c.outcomes
 	return func(tp TopicPartition, offset int64) {
 		input := c.named(tp)
-		if standing < 0 || standing != c.coordinatorStanding(node) || input == nil || input.lostCommitted {
+		if input == nil || input.lostCommitted {
 			return
 		}
 		for _, m := range g.commits[tp] {

@@ -77,7 +77,10 @@ func (r *runner) settle() {
 	for reading := 1; ; reading++ {
 		r.drain()
 		r.insist("V2", r.patience, r.unsettled)
-		err := r.readBack()
+		err := r.readBack(r.askCoordinators)
+		// A stable fetch is a write, of which followers have yet to learn the commit.
+		r.insist("V2", r.patience, r.unsettled)
+		err = cmp.Or(err, r.readBack(r.auditReplicas))
 		if r.failed() || err == nil && r.unsettled() == "" {
 			return
 		}
@@ -120,7 +123,7 @@ func (r *runner) unsettled() string {
 
 // readBack returns an error if something could not be read just now. The checker
 // judges what was.
-func (r *runner) readBack() (err error) {
+func (r *runner) readBack(read func(begin func() (done func(error)))) (err error) {
 	if r.failed() {
 		return nil
 	}
@@ -129,6 +132,20 @@ func (r *runner) readBack() (err error) {
 		waiting++
 		return func(e error) { waiting, err = waiting-1, cmp.Or(err, e) }
 	}
+	read(begin)
+	if !r.advance(r.patience, func() bool { return waiting == 0 }) {
+		r.checker.Fail("V2", "after %v, %s", r.patience, cmp.Or(r.operator.Unanswered(), "a consumer has not learnt its committed offsets"))
+	}
+	return err
+}
+
+func (r *runner) askCoordinators(begin func() func(error)) {
+	for _, c := range r.consumers {
+		c.FetchCommitted(begin())
+	}
+}
+
+func (r *runner) auditReplicas(begin func() func(error)) {
 	r.checker.Counts()[check.Compacted] = 0 // each reading counts them afresh
 	for _, p := range r.checker.Metadata().Partitions {
 		v, _ := r.checker.View(check.TopicPartition{Topic: p.ID.Topic, Partition: p.ID.Index})
@@ -136,11 +153,4 @@ func (r *runner) readBack() (err error) {
 			r.operator.Audit(node, p.ID, v.States[node].LogStart, v.States[node].HighWatermark, begin())
 		}
 	}
-	for _, c := range r.consumers {
-		c.FetchCommitted(begin())
-	}
-	if !r.advance(r.patience, func() bool { return waiting == 0 }) {
-		r.checker.Fail("V2", "after %v, %s", r.patience, cmp.Or(r.operator.Unanswered(), "a consumer has not learnt its committed offsets"))
-	}
-	return err
 }

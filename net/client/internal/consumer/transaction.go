@@ -74,7 +74,7 @@ func (c *Consumer) originsFor(offsets map[link.TopicPartition]Position) (stored 
 // Rewind moves every partition back to what this consumer last committed, or else
 // to where reading began.
 //
-// It does not ask the coordinator, because one that was deposed would answer with
+// It does not ask the coordinator, because in Kafka a deposed one answers with
 // older offsets while its successor still takes this generation's commits. Where a
 // transaction's outcome is unknown it has to ask, and so first joins anew, which a
 // deposed coordinator cannot complete.
