@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,8 +48,10 @@ func Parse(data []byte) (*Scenario, error) {
 func (s *Scenario) errorAt(path, format string, args ...any) error {
 	text := fmt.Sprintf(format, args...)
 	key := path
-	if parts := strings.SplitN(path, ".", 3); len(parts) == 3 && parts[1][0] <= '9' {
-		key = parts[2]
+	if parts := strings.SplitN(path, ".", 3); len(parts) == 3 {
+		if _, err := strconv.Atoi(parts[1]); err == nil {
+			key = parts[2]
+		}
 	}
 	for ; path != ""; path = path[:max(strings.LastIndexByte(path, '.'), 0)] {
 		if line, ok := s.lines[path]; ok {

@@ -130,3 +130,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeyWithDotsIsNamedWhole(t *testing.T) {
+	if _, err := Parse([]byte("cluster..: {brokers: 4}\n")); err == nil || !strings.HasPrefix(err.Error(), `line 1: cluster..: unknown key`) {
+		t.Errorf("got %v", err)
+	}
+}
