@@ -46,11 +46,11 @@ interop: interop-tools
 	cd $(INTEROP_MODULE) && go test -count=1 -timeout 15m ./...
 
 # Measures kbench beside Apache Kafka and the bare ceiling, and rewrites results/. Run it on an idle machine.
-SUITES ?= single replicated groups transactions tls classic tuning latency mixed clients scale
+SUITES ?= single replicated groups transactions tls classic tuning latency mixed clients scale engine
 compare: build
-	for suite in $(SUITES); do rm -f results/$$suite-*.json results/$$suite-*.svg; bin/kbench bench $$suite --peer kafka --commit "$$(git rev-parse HEAD)" --out results || exit; done
+	for suite in $(SUITES); do rm -f results/$$suite-*.json results/$$suite-*.svg; bin/kbench bench $$suite $$([ $$suite = engine ] || echo --peer kafka) --commit "$$(git rev-parse HEAD)" --out results || exit; done
 
-# Twenty minutes of mixed load, over which memory, goroutines and descriptors must stay flat.
+# Twenty minutes of mixed load, with a verdict on whether memory, goroutines and descriptors stayed flat.
 soak: build
 	rm -f results/soak-*.json results/soak-*.svg
 	bin/kbench bench soak --commit "$$(git rev-parse HEAD)" --out results
