@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -73,9 +74,6 @@ func (c *Coordinator) fetchOneGroup(req *kmsg.OffsetFetchRequest, resp *kmsg.Off
 func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, requireStable bool, done func([]fetchedTopic, wire.Code)) {
 	var topics []fetchedTopic
 	c.decide(groupID, func(s *shard) wire.Code {
-		if requireStable && !s.Confirm(idleRecord) {
-			return wire.CoordinatorNotAvailable
-		}
 		g := s.groups[groupID]
 		if g == nil {
 			g = new(group)
@@ -84,6 +82,9 @@ func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, requireStable 
 			wanted = g.committedTopics()
 		}
 		topics = g.lookUp(wanted, requireStable, s.TopicID)
+		if requireStable && !allUnstable(topics) && !s.Confirm(idleRecord) {
+			return wire.CoordinatorNotAvailable
+		}
 		return wire.None
 	}, func(code wire.Code) {
 		if code != wire.None {
@@ -95,6 +96,13 @@ func (c *Coordinator) fetch(groupID string, wanted []wantedTopic, requireStable 
 		}
 		done(topics, code)
 	})
+}
+
+// allUnstable reports whether an answer only tells its consumer to ask again,
+// which it does for as long as a transaction stays open.
+func allUnstable(topics []fetchedTopic) bool {
+	stable := func(p fetchedPartition) bool { return wire.Code(p.ErrorCode) != wire.UnstableOffsetCommit }
+	return len(topics) > 0 && !slices.ContainsFunc(topics, func(t fetchedTopic) bool { return slices.ContainsFunc(t.Partitions, stable) })
 }
 
 func (g *group) committedTopics() []wantedTopic {
