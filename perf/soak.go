@@ -25,7 +25,6 @@ const (
 
 // soak runs a mixed load, and follows what the brokers say that they hold.
 func (s *Session) soak(parent context.Context, sys *system, w *workload) (sample result.Sample, err error) {
-	before := s.storedBytes()
 	mix := soak.Load{Duration: w.Duration, Group: sys.newGroup(), Admin: sys.admin}
 	for name, policy := range map[*string]string{&mix.Retained: "delete", &mix.Transactional: "delete", &mix.Compacted: "compact"} {
 		topic := w.topic()
@@ -66,7 +65,11 @@ func (s *Session) soak(parent context.Context, sys *system, w *workload) (sample
 		expired += offset
 	}
 	sample.Set(result.Metric{Name: "expired", Unit: "records", Better: result.Neither}, float64(expired))
-	return sample, errors.Join(err, s.discard(parent, sys, before, mix.Retained, mix.Transactional, mix.Compacted))
+	// The internal topics have grown, so there is no earlier size to wait for.
+	for _, topic := range []string{mix.Retained, mix.Transactional, mix.Compacted} {
+		err = errors.Join(err, sys.deleteTopic(parent, topic))
+	}
+	return sample, err
 }
 
 // follow samples until ctx ends, and logs a tenth of the way at a time.
