@@ -240,6 +240,25 @@ func TestOffsetsGoWithTheirTransaction(t *testing.T) {
 	})
 }
 
+func TestAnUndecidedOffsetHoldsUpOnlyItsPartition(t *testing.T) {
+	held, free, group, ctx := newTopic(t, 1), newTopic(t, 1), "enable.auto.commit=false group.id="+newName("group"), bounded(t)
+	fill(t, held, 0, 2)
+	fill(t, free, 2, 3)
+	p, earlier := newProducer(t, "transactional.id="+newName("id")), newConsumer(t, group)
+	check(t, earlier.Assign(first(held)))
+	check(t, p.Begin())
+	check(t, p.SendOffsets(ctx, earlier, map[client.TopicPartition]client.Position{first(held): {Offset: 1, LeaderEpoch: -1}}))
+
+	c := newConsumer(t, group)
+	check(t, c.Assign(first(held), first(free)))
+	equal(t, "polled", values(take(t, c, 1)), numbers(2, 3))
+	if offsets, err := c.Committed(briefly(t, 100*time.Millisecond), first(held), first(free)); err == nil {
+		t.Errorf("the group's offsets are %v while one is undecided", offsets)
+	}
+	check(t, p.Commit(ctx))
+	equal(t, "polled", values(take(t, c, 1)), numbers(1, 2))
+}
+
 func TestOffsetsThatAreRefusedDoomTheTransaction(t *testing.T) {
 	topic, group, ctx := newTopic(t, 1), "group.id="+newName("group"), bounded(t)
 	p := newProducer(t, "transactional.id="+newName("id"))

@@ -10,7 +10,8 @@ import (
 )
 
 // fetchCommitted asks the ready coordinator for the group's offsets of sorted
-// partitions. With neither offsets nor an error, it is worth asking again.
+// partitions. With neither offsets nor an error, it is worth asking again. One
+// that a transaction has yet to decide has the offset fromCommit.
 func (c *Consumer) fetchCommitted(parts []link.TopicPartition, done func(map[link.TopicPartition]Position, error)) {
 	req := kmsg.NewPtrOffsetFetchRequest()
 	req.Group, req.RequireStable = c.GroupID, true
@@ -39,6 +40,11 @@ func readCommitted(resp *kmsg.OffsetFetchResponse) (map[link.TopicPartition]Posi
 	offsets := map[link.TopicPartition]Position{}
 	for _, t := range resp.Topics {
 		for _, part := range t.Partitions {
+			tp := link.TopicPartition{Topic: t.Topic, Partition: part.Partition}
+			if wire.Code(part.ErrorCode) == wire.UnstableOffsetCommit {
+				offsets[tp] = Position{Offset: fromCommit}
+				continue
+			}
 			if part.ErrorCode != 0 {
 				return nil, wire.Code(part.ErrorCode)
 			}
@@ -47,7 +53,7 @@ func readCommitted(resp *kmsg.OffsetFetchResponse) (map[link.TopicPartition]Posi
 				at.Metadata = *part.Metadata
 			}
 			if at.Offset >= 0 {
-				offsets[link.TopicPartition{Topic: t.Topic, Partition: part.Partition}] = at
+				offsets[tp] = at
 			}
 		}
 	}
@@ -71,6 +77,8 @@ func (c *Consumer) loadCommitted(questions []question) {
 			case !stands:
 			case err != nil:
 				c.report(q.cursor, fmt.Errorf("reading the offset of group %q: %w", c.GroupID, err))
+			case at.Offset == fromCommit:
+				c.backOff(q.cursor) // the other partitions need not wait for it
 			case found:
 				c.moveTo(q.cursor, at.Offset, at.LeaderEpoch)
 			case offsets != nil && q.cursor.hasOrigin:
@@ -107,6 +115,12 @@ func (c *Consumer) Committed(parts []link.TopicPartition, done func(map[link.Top
 			asking = true
 			c.fetchCommitted(parts, func(found map[link.TopicPartition]Position, err error) {
 				asking, offsets, failure = false, found, err
+				for _, at := range found {
+					if at.Offset == fromCommit && c.coordinator.Passing(wire.UnstableOffsetCommit, nil) {
+						offsets = nil
+						break
+					}
+				}
 			})
 		}
 		return false
