@@ -21,6 +21,7 @@ var hashed = Options{FirstSeed: 1, Seeds: 25}
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(1000)
+	debug.SetMemoryLimit(512 << 20) // as pools keep finished runs alive for one collection
 	if os.Getenv(childVariable) == "" {
 		m.Run()
 		return

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
-	"runtime/debug"
+	"runtime"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -19,12 +19,13 @@ import (
 	"github.com/kbench/kbench/sim"
 )
 
-const (
-	defaultRandomSeeds = 300
-	// A run makes much garbage and keeps little, so by default the collector would
-	// run several times a seed.
-	simGCPercent = 1000
-)
+const defaultRandomSeeds = 300
+
+// simBallast is memory that is never touched and only spaces out collections. A
+// run makes much garbage and keeps little, so there would be several a seed. A
+// higher GOGC would not do: pools keep finished runs alive for one collection,
+// so each longer pause would make the next one longer still.
+func simBallast() []byte { return make([]byte, 128<<20) }
 
 func simCommands() []*cobra.Command {
 	cmd := &cobra.Command{
@@ -113,7 +114,7 @@ func (r *simRun) run(cmd *cobra.Command, args []string) error {
 		}
 		return err
 	}
-	debug.SetGCPercent(simGCPercent)
+	defer runtime.KeepAlive(simBallast())
 	started := time.Now()
 	report, err := campaign.Run(cmd.Context())
 	if err != nil {

@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"runtime"
 	"slices"
 	"time"
 
@@ -51,7 +51,7 @@ func simBugsCommand() *cobra.Command {
 }
 
 func huntBugs(cmd *cobra.Command, bugs []sim.Bug, budget int, story *storyFlags, jsonPath string) error {
-	debug.SetGCPercent(simGCPercent)
+	defer runtime.KeepAlive(simBallast())
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	var missed error
 	var lastSeed uint64

@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,7 +57,7 @@ func (c *simCheck) run(cmd *cobra.Command, _ []string) error {
 	for _, warning := range check.Warnings {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
 	}
-	debug.SetGCPercent(simGCPercent)
+	defer runtime.KeepAlive(simBallast())
 	verdict := check.Run(cmd.Context())
 	err = errors.Join(verdict.WriteText(cmd.OutOrStdout()), writeIfNamed(c.htmlPath, verdict.WriteHTML), writeIfNamed(c.jsonPath, verdict.WriteJSON))
 	switch {
