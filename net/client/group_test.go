@@ -326,6 +326,17 @@ func TestStaticMemberKeepsItsPlace(t *testing.T) {
 	wantError(t, err, kerr.FencedInstanceID)
 }
 
+func TestAStaticLeaderNoticesPartitionsAddedWhileItWasAway(t *testing.T) {
+	topic, group := newTopic(t, 1), newGroup()
+	a := member(t, topic, group, "group.instance.id=a")
+	settle(t, "[0]", a)
+	a.stop()
+	check(t, a.Close(bounded(t)))
+	_, err := admin(t).UpdatePartitions(bounded(t), 2, topic)
+	check(t, err)
+	settle(t, "[0 1]", member(t, topic, group, "group.instance.id=a"))
+}
+
 func TestCommitFollowsTheCoordinator(t *testing.T) {
 	topic, group, via := newTopic(t, 1), newGroup(), newProxy(t)
 	fill(t, topic, 0, 3)

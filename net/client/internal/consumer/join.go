@@ -137,6 +137,11 @@ func (c *Consumer) stepSync() {
 	if m.join.asking || !c.coordinator.Ready() || !c.cluster.Refreshed(m.join.ticket) {
 		return
 	}
+	if m.join.skipAssignment && m.join.partitions == nil {
+		m.join.asking = true
+		link.Request(c.coordinator.Link, &kmsg.DescribeGroupsRequest{Groups: []string{c.GroupID}}, c.Link.RequestTimeout, c.described)
+		return
+	}
 	req := kmsg.NewPtrSyncGroupRequest()
 	req.Group, req.Generation, req.MemberID, req.InstanceID = c.GroupID, m.generation, m.id, c.instanceID()
 	req.ProtocolType, req.Protocol = kmsg.StringPtr(protocolType), kmsg.StringPtr(m.join.protocol)
@@ -153,7 +158,7 @@ func (c *Consumer) stepSync() {
 // plan returns every member's assignment if this one leads.
 func (c *Consumer) plan() ([]kmsg.SyncGroupRequestGroupAssignment, error) {
 	round := &c.member.join
-	if round.members == nil {
+	if round.members == nil || round.skipAssignment {
 		return nil, nil
 	}
 	round.partitions = map[string]int32{}
@@ -161,9 +166,6 @@ func (c *Consumer) plan() ([]kmsg.SyncGroupRequestGroupAssignment, error) {
 		if n := countPartitions(t); n > 0 {
 			round.partitions[t.Name] = n
 		}
-	}
-	if round.skipAssignment {
-		return nil, nil
 	}
 	chosen := slices.IndexFunc(c.Assignors, func(a assign.Assignor) bool { return a.Name() == round.protocol })
 	if chosen < 0 {

@@ -30,6 +30,7 @@ var spoken = map[kmsg.Key]versionRange{
 	kmsg.Heartbeat:            {0, 4},
 	kmsg.LeaveGroup:           {0, 5},
 	kmsg.SyncGroup:            {0, 5},
+	kmsg.DescribeGroups:       {0, 5},
 	kmsg.InitProducerID:       {0, 4},
 	kmsg.OffsetForLeaderEpoch: {2, 4},
 	kmsg.ApiVersions:          {0, 3},
