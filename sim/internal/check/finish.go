@@ -93,6 +93,8 @@ func (s *Send) whyLost() string {
 	switch {
 	case s.cutBy != "":
 		return "committed, but missing on the winner of " + s.cutBy
+	case s.mistaken:
+		return "taken for repeats, after an election lost the coordinator's record of their producer's epoch"
 	case len(s.copies) == 0 && s.producer.Acks != 0: // only where nodes cannot be seen
 		return fmt.Sprintf("acknowledged with acks=%d, and not in the final log", s.producer.Acks)
 	case len(s.copies) == 0:

@@ -33,6 +33,7 @@ type Send struct {
 	copies   []*entry
 	read     bool
 	cutBy    string // the election that took it from the committed log
+	mistaken bool   // for a repeat of another producer's
 
 	transaction *Transaction
 	input       *entry // that its transaction made it from
@@ -122,8 +123,28 @@ func (c *Checker) AcknowledgedAgain(s *Send, offset int64) {
 	case acks == 1 && !slices.ContainsFunc(s.copies, there):
 		c.Fail("A1", "%s-%d: %v is acknowledged at offset %d, where no leader wrote it", s.Topic, s.Partition, s, offset)
 	case acks < 0 && !slices.ContainsFunc(s.copies, func(e *entry) bool { return there(e) && e.committed }):
-		c.Fail("A2", "%s-%d: %v is acknowledged at offset %d, where it is not committed", s.Topic, s.Partition, s, offset)
+		if s.mistaken = c.mistakenForPredecessor(s, offset); !s.mistaken {
+			c.Fail("A2", "%s-%d: %v is acknowledged at offset %d, where it is not committed", s.Topic, s.Partition, s, offset)
+		}
 	}
+}
+
+// mistakenForPredecessor reports whether s was answered as a repeat of what an
+// earlier producer with its transactional id wrote at that offset. That needs the
+// two to share an epoch, which a coordinator gives out twice only after an
+// election has lost its record of the first time.
+func (c *Checker) mistakenForPredecessor(s *Send, offset int64) bool {
+	p := c.named(TopicPartition{Topic: s.Topic, Partition: s.Partition})
+	forgot := func(p *partition) bool { return p.id.Topic == TransactionTopic && p.lostCommitted }
+	if s.transaction == nil || p == nil || offset < 0 || offset >= p.current().end() || !slices.ContainsFunc(c.live, forgot) {
+		return false
+	}
+	e := p.current().log[offset]
+	if e == nil || e.part == nil || e.part.of == nil {
+		return false
+	}
+	earlier, own := e.part.of.writer, s.transaction.writer
+	return earlier != own && earlier.id == own.id
 }
 
 // Failed is A4: a record that is reported as certainly not written is in no log.

@@ -147,6 +147,11 @@ func TestEachTransactionCheckCanFail(t *testing.T) {
 			b.stand(kmsg.TransactionStateCompleteCommit)
 			b.Finish()
 		}},
+		{"a write taken for a repeat while the coordinator has lost nothing", "A2 where it is not committed", false, func(b *bench) {
+			b.open()
+			successor := b.Pipeline("group", "in").NewWriter("shop", "id", false)
+			b.Acknowledged(successor.Begin().NewSend(b.inputs[0], "left", 0, nil, 8), 0)
+		}},
 		{"markers disagree", "T1 is aborted, and its offset", false, func(b *bench) {
 			b.open().Committing()
 			b.mark(true, "left")
