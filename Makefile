@@ -49,6 +49,7 @@ interop: interop-tools
 SUITES ?= single replicated groups transactions tls classic tuning latency mixed clients scale engine
 compare: build
 	for suite in $(SUITES); do rm -f results/$$suite-*.json results/$$suite-*.svg; bin/kbench bench $$suite $$([ $$suite = engine ] || echo --peer kafka) --commit "$$(git rev-parse HEAD)" --out results || exit; done
+	for chart in results/engine-*.svg; do [ ! -f "$$chart" ] || mv "$$chart" docs/engine.svg; done
 
 # Twenty minutes of mixed load, with a verdict on whether memory, goroutines and descriptors stayed flat.
 soak: build
@@ -57,7 +58,7 @@ soak: build
 
 SEEDS ?= 10000
 sim-campaign: build
-	bin/kbench sim run --seeds $(SEEDS)
+	bin/kbench sim run --seeds $(SEEDS) $(if $(WORKLOAD),--workload $(WORKLOAD))
 
 # Brings back each historical bug, and fails unless the random search finds it.
 sim-bugs: build
