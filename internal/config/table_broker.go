@@ -136,7 +136,7 @@ var brokerSections = []section{
 			field: onServer(func(s *Server, v value) { s.FollowerThrottledRate = v.number }),
 			doc:   "The bytes per second that this broker fetches for throttled replicas."},
 		{name: "replica.alter.log.dirs.io.max.bytes.per.second", kind: longKind, fallback: maxInt64, dynamic: true, check: atLeast(0),
-			doc: "A node has one data folder, so nothing moves between folders."},
+			doc: "Nothing moves between the folders of a running node."},
 	}},
 	{"Log upkeep", []key{
 		{name: "log.retention.check.interval.ms", kind: longKind, fallback: "300000", check: atLeast(1),
