@@ -142,7 +142,7 @@ func (c *Checker) checkISRChange(p *partition, old observe.Partition) {
 		} else if r.proposedWith != b.Epoch {
 			c.Fail("I4", "%v: broker %d joins the ISR for what it fetched under broker epoch %d, and now has %d", p, node, r.proposedWith, b.Epoch)
 		}
-		r.damaged = false
+		r.damaged = r.damaged && !r.open // it may have lost power since it was proposed
 		c.note(ISRExpansions, node, p, "broker %d joins the ISR, now %v", node, m.ISR)
 	}
 	for _, node := range old.ISR {
