@@ -167,6 +167,10 @@ func (l *Log) write(r *run, nowMs int64) error {
 		r.whole[0], r.contiguous = r.contiguous[:r.bytes], r.contiguous[r.bytes:]
 		buffers = r.whole[:]
 	}
+	// A log that syncs often would write each block twice, first as zeros.
+	if !l.promisesSyncs() {
+		l.active().Pad(r.bytes, nowMs)
+	}
 	if err := l.active().Write(buffers); errors.Is(err, segment.ErrUnreliable) {
 		return l.fail(err)
 	} else if err != nil {

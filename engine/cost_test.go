@@ -34,6 +34,7 @@ func (f *fixture) readOn(from record.Offset, maxBytes int) (reads int64) {
 func TestAppendIsOneWriteAndATailReadIsNone(t *testing.T) {
 	f := newFixture(t, Config{IndexIntervalBytes: 4096})
 	f.fill(3000, 100)
+	f.nowMs += 1000 // or the log would be busy, and might be padded
 	got := f.cost(func() {
 		f.append(sequenced(0, 0, "a"), sequenced(0, 1, "b"), sequenced(0, 2, "c"))
 		f.readOn(f.End()-700, 1000)

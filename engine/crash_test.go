@@ -49,7 +49,7 @@ func TestCrashAtAnyStep(t *testing.T) {
 			}
 		}
 	}
-	for _, outcome := range []string{"a dropped tail", "records compacted away", "a cut finished by recovery"} {
+	for _, outcome := range []string{"a dropped tail", "padding found by recovery", "records compacted away", "a cut finished by recovery"} {
 		if hit[outcome] == 0 {
 			t.Errorf("no seed had %s", outcome)
 		}
@@ -185,6 +185,9 @@ func (w *world) restart() {
 	w.store.compactionKeys, w.store.spillEntries = pick(w.random, 3, 1000), pick(w.random, 2, 1000)
 	w.store.hintStepBytes = pick[int64](w.random, 400, 1<<20)
 	w.note("open: [%d, %d), %s", w.Start(), w.End(), w.recovery)
+	if w.active().ReservedPos > w.active().Size {
+		w.hit["padding found by recovery"]++
+	}
 	if w.recovery.DroppedBytes > 0 {
 		w.hit["a dropped tail"]++
 	}
@@ -274,6 +277,11 @@ func (w *world) finish() {
 		w.require(fmt.Errorf("the store still counts %d bytes of %d logs, or a compaction", bytes, logs))
 	}
 	w.require(w.open())
+	for _, s := range w.segments {
+		if size, err := s.FileSize(); err != nil || size != s.Size {
+			w.require(fmt.Errorf("after a clean stop, segment %d has %d bytes for %d of batches: %w", s.Base, size, s.Size, err))
+		}
+	}
 	if w.recovery != (Recovery{}) || len(w.names(".cleaned")) > 0 || len(w.names(".log")) > len(w.segments) {
 		w.require(fmt.Errorf("after a clean stop: %s, with files %v", w.recovery, w.names("")))
 	}

@@ -32,8 +32,7 @@ func (l *Log) planHints() task {
 	// Writing behind takes more processor time than one large sync, and lengthens
 	// the appends' tail. So it is for logs that promise their syncs, and for those
 	// whose next one would be very long.
-	promises := l.cfg.FlushMessages != never || l.cfg.FlushMs != never
-	if !promises && l.mark.pastBytes < l.store.syncEveryBytes/2 {
+	if !l.promisesSyncs() && l.mark.pastBytes < l.store.syncEveryBytes/2 {
 		t.behindFrom = t.behindTo
 	}
 	return t
@@ -56,11 +55,11 @@ func (t *hintTask) run() error {
 func (t *hintTask) done(*Log)    {}
 func (t *hintTask) dropped(*Log) {}
 
-// trimReservation has the next checkpoint free the space reserved for a segment
-// that will grow no more.
+// trimReservation has the next checkpoint free the space reserved or padded for
+// a segment that will grow no more.
 func (l *Log) trimReservation(s *segment.Segment) {
 	if s.ReservedPos > s.Size {
-		s.ReservedPos = s.Size
+		s.ReservedPos, l.mark.wanted = s.Size, true
 		l.mark.trims = append(l.mark.trims, s)
 	}
 }

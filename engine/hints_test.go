@@ -33,6 +33,8 @@ func (f hintedFile) Hint(hint vfs.Hint, pos, length int64) {
 	f.log.calls = append(f.log.calls, fmt.Sprintf("%s %d-%d", name, pos, pos+length))
 }
 
+func (hintedFile) CacheUnit() int64 { return 0 }
+
 func (f hintedFile) Truncate(size int64) error {
 	f.log.calls = append(f.log.calls, fmt.Sprint("trim to ", size))
 	return f.File.Truncate(size)

@@ -100,11 +100,9 @@ func (l *Log) Close() error {
 	err := l.err
 	if err == nil && (l.mark.wanted || l.mark.pastBytes > 0 || l.running[markLane]) {
 		l.folder.cancelJobs()
-		l.trimReservation(l.active())
 		err = l.checkpointNow(false)
 	}
-	l.Abandon()
-	return err
+	return l.finishClosing(err)
 }
 
 // CloseQuickly is Close for one of very many logs. If little lies past the mark,
@@ -116,7 +114,15 @@ func (l *Log) CloseQuickly() error {
 	}
 	l.folder.cancelJobs()
 	task := l.newSyncTask()
-	err := task.run()
+	return l.finishClosing(task.run())
+}
+
+// finishClosing leaves the active segment with nothing but its batches, as
+// Kafka's tools expect, unless closing has failed already.
+func (l *Log) finishClosing(err error) error {
+	if s := l.active(); err == nil && s.ReservedPos > s.Size {
+		err = s.Truncate(s.Size)
+	}
 	l.Abandon()
 	return err
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +29,9 @@ func (o *opener) recover(mark *checkpoint.Checkpoint) error {
 		return err
 	}
 	o.recovery.rebuilt = o.mark.wanted
+	for _, s := range o.segments[:len(o.segments)-1] {
+		o.trimReservation(s)
+	}
 
 	torn := mark.Cutting
 	if !torn {
@@ -107,9 +109,9 @@ func (o *opener) adopt(mark *checkpoint.Checkpoint) error {
 	o.start, o.epochs, o.compaction = mark.Start, mark.Epochs, mark.Compaction
 	o.mark.start, o.mark.epochs = o.start, o.epochs
 	abortsLost := false
-	for _, summary := range mark.Segments {
+	for i, summary := range mark.Segments {
 		o.segments = append(o.segments, o.newSegment(summary.Base))
-		lost, err := o.adoptActive(summary)
+		lost, err := o.adoptActive(summary, i < len(mark.Segments)-1)
 		if err != nil {
 			return err
 		}
@@ -134,7 +136,7 @@ func (o *opener) adopt(mark *checkpoint.Checkpoint) error {
 	return err
 }
 
-func (o *opener) adoptActive(summary segment.Summary) (abortsLost bool, err error) {
+func (o *opener) adoptActive(summary segment.Summary, sealed bool) (abortsLost bool, err error) {
 	s := o.active()
 	exists := func(extension string) bool { return o.files[segment.Name{Base: s.Base, Extension: extension}] }
 	if abortsLost, err = s.Adopt(summary, exists); err != nil || s.Size == 0 {
@@ -150,6 +152,11 @@ func (o *opener) adoptActive(summary segment.Summary) (abortsLost bool, err erro
 	if size < s.Size {
 		return false, s.CutShort()
 	}
+	if sealed && size > s.Size { // a crash came between its checkpoint and its trimming
+		if _, err := o.findPadding(); err != nil {
+			return false, err
+		}
+	}
 	if s.Suspect() {
 		err = o.repairIndexes(s)
 	}
@@ -158,13 +165,19 @@ func (o *opener) adoptActive(summary segment.Summary) (abortsLost bool, err erro
 
 // checkTail takes in the batches past the mark, and reports whether it stopped
 // at a gap: a batch that is torn, or a segment that does not begin where the one
-// before it ends.
+// before it ends. Zeros from the last batch to the end of its file are padding.
 //
 // In a foreign folder compaction has left gaps, and nothing says what was
 // synced. So only the very end of the last segment may be torn.
 func (o *opener) checkTail(foreign bool) (torn bool, err error) {
 	for later := o.basesAfter(o.active().Base); ; later = later[1:] {
-		if err := o.checkActive(); err != nil {
+		err := o.checkActive()
+		if isCorruption(err) && (len(later) == 0 || later[0] == o.End()) {
+			if padded, readErr := o.findPadding(); padded || readErr != nil {
+				err = readErr
+			}
+		}
+		if err != nil {
 			if !isCorruption(err) || foreign && (len(later) > 0 || !o.endsAtDamage()) {
 				return false, err
 			}
@@ -180,7 +193,7 @@ func (o *opener) checkTail(foreign bool) (torn bool, err error) {
 		}
 		o.active().Seal()
 		o.startSegment(later[0])
-		if _, err := o.adoptActive(segment.EmptySummary(later[0])); err != nil {
+		if _, err := o.adoptActive(segment.EmptySummary(later[0]), false); err != nil {
 			return false, err
 		}
 	}
@@ -218,6 +231,16 @@ func (o *opener) checkActive() error {
 	return scanner.Err()
 }
 
+// findPadding reports whether only zeros follow the active segment's batches, and
+// notes them as space to be written over or trimmed.
+func (o *opener) findPadding() (padded bool, err error) {
+	s := o.active()
+	if padded, err = s.ZerosFrom(s.Size); padded {
+		s.ReservedPos, err = s.FileSize()
+	}
+	return padded, err
+}
+
 // endsAtDamage reports whether the active segment has nothing but zeros after
 // the batch that failed its check. Anything else may be synced batches, or the
 // message formats of Kafka before 0.11.
@@ -227,23 +250,15 @@ func (o *opener) endsAtDamage() bool {
 		return false
 	}
 	defer h.Release()
-	pos, buffer := o.active().Size, make([]byte, segment.Batches)
-	header := record.Batch(buffer[:record.HeaderSize])
+	pos, header := o.active().Size, make(record.Batch, record.HeaderSize)
 	if n, err := h.File.ReadAt(header, pos); n < len(header) {
 		return errors.Is(err, io.EOF)
 	}
 	if header.Magic() == 2 {
 		pos += max(int64(header.Size()), 0)
 	}
-	for {
-		n, err := h.File.ReadAt(buffer, pos)
-		if len(bytes.TrimLeft(buffer[:n], "\x00")) > 0 {
-			return false
-		}
-		if pos += int64(n); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-	}
+	zeros, _ := o.active().ZerosFrom(pos) // unreadable bytes may be batches
+	return zeros
 }
 
 // doomRest counts the bytes that follow End, and dooms the segments among them.

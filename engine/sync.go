@@ -42,6 +42,8 @@ func (l *Log) SyncDueMs() (ms int64, ok bool) {
 	return ms, ms != never
 }
 
+func (l *Log) promisesSyncs() bool { return l.cfg.FlushMessages != never || l.cfg.FlushMs != never }
+
 // noteUnsynced is called before batches are tracked in the active segment.
 func (l *Log) noteUnsynced(nowMs int64) {
 	if l.sync.plannedEnd == l.End() {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/perf/peers"
 )
 
@@ -178,7 +179,15 @@ func (c cluster) compareReplicas(partition string) error {
 			if err != nil {
 				return err
 			}
-			logs[i] = append(logs[i], batches...)
+			for len(batches) > 0 {
+				b, rest, err := record.Next(batches)
+				if err != nil && len(bytes.TrimLeft(batches, "\x00")) == 0 {
+					break // padding
+				} else if err != nil {
+					return fmt.Errorf("%s: %w", segment, err)
+				}
+				logs[i], batches = append(logs[i], b...), rest
+			}
 		}
 		if len(logs[i]) == 0 || !bytes.Equal(logs[i], logs[0]) {
 			return fmt.Errorf("%s: the %d bytes on node %d are not the %d on node 1", partition, len(logs[i]), n.ID, len(logs[0]))

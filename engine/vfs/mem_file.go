@@ -109,5 +109,8 @@ func (f *memFile) Close() error {
 	return nil
 }
 
+// CacheUnit is small, so that the tiny files of a simulation get padded too.
+func (f *memFile) CacheUnit() int64 { return 2 * memPageBytes }
+
 func (f *memFile) Hint(Hint, int64, int64)     {}
 func (f *memFile) Descriptor() (uintptr, bool) { return 0, false }

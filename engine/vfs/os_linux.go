@@ -4,6 +4,7 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"unsafe"
@@ -83,6 +84,24 @@ func (f *osFile) Hint(hint Hint, pos, length int64) {
 		_ = unix.Fadvise(fd, pos, length, unix.FADV_DONTNEED)
 	}
 }
+
+// CacheUnit knows of ext4, which has large folios from Linux 6.16 on. With pages
+// of one size, or with copy on write, writing a range twice would only cost.
+func (f *osFile) CacheUnit() int64 {
+	var volume unix.Statfs_t
+	if !ext4HasLargeFolios() || unix.Fstatfs(int(f.fd), &volume) != nil || volume.Type != unix.EXT4_SUPER_MAGIC {
+		return 0
+	}
+	return MaxCacheUnit
+}
+
+var ext4HasLargeFolios = sync.OnceValue(func() bool {
+	var system unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&system) // a failure leaves version 0.0
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor)
+	return major > 6 || major == 6 && minor >= 16
+})
 
 // Close forgets the descriptor, so that a late call cannot reach whichever file
 // gets its number next.

@@ -13,3 +13,4 @@ func (f *osFile) WriteVecAt(buffers [][]byte, pos int64) error {
 }
 
 func (f *osFile) Hint(Hint, int64, int64) {}
+func (f *osFile) CacheUnit() int64        { return 0 }

@@ -63,10 +63,18 @@ type File interface {
 	// Hint tells the system what is to come for a range. It may block on the
 	// disk, may be ignored, and changes neither the bytes nor the length.
 	Hint(hint Hint, pos, length int64)
+	// CacheUnit returns the size of the pieces in which the system caches the file
+	// if each is first written whole, at most MaxCacheUnit. It is zero unless
+	// small writes to such a piece are known to be much cheaper than appends.
+	CacheUnit() int64
 	// Descriptor returns the operating system's handle, if there is one. It is
 	// valid until Close.
 	Descriptor() (fd uintptr, ok bool)
 }
+
+// MaxCacheUnit is the largest CacheUnit. In a larger piece, each small write
+// would spend more on walking the piece's blocks than it saves.
+const MaxCacheUnit = 128 << 10
 
 // A Hint is advice about a range of a file.
 type Hint uint8

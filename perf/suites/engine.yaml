@@ -46,6 +46,12 @@ cases:
     technique: coalescing
     sweep: {batch_bytes: [1024, 16384]}
 
+  # Appends over zeros that were written 128 KiB at a time, against plain appends.
+  - name: padding
+    kind: technique
+    technique: padding
+    sweep: {batch_bytes: [1024, 16384]}
+
   # The alternative waits for a sync after every so many batches. Both end durable.
   - name: background-sync
     kind: technique

@@ -65,8 +65,9 @@ type Segment struct {
 	tail    []edge // see remember
 	cursors []edge // where recent reads ended, oldest first
 
-	// How far the file's space has been reserved and its writing out begun.
+	// How far the file's space has been reserved or padded, and its writing out begun.
 	ReservedPos, WrittenBehindPos int64
+	padding                       padding
 }
 
 // New returns an empty segment, whose files are created when first written.
@@ -135,8 +136,8 @@ func (s *Segment) FileSize() (int64, error) {
 	return size, err
 }
 
-// Write puts batches at the end of the file; the caller then tracks each. If it
-// fails, the file is as before, unless the error is ErrUnreliable.
+// Write puts batches after the last; the caller then tracks each. If it fails,
+// the file has the batches that it had, unless the error is ErrUnreliable.
 func (s *Segment) Write(batches [][]byte) error {
 	acquire := s.log().Acquire
 	if s.Size == 0 {
@@ -150,6 +151,7 @@ func (s *Segment) Write(batches [][]byte) error {
 	if err = h.File.WriteVecAt(batches, s.Size); err == nil {
 		return nil
 	}
+	s.padding = padding{asked: true}
 	// On a full disk most writes leave nothing, and should not cost a sync each.
 	if size, sizeErr := h.File.Size(); sizeErr == nil && size == s.Size {
 		return err

@@ -18,7 +18,11 @@ type partition struct {
 	mu       sync.Mutex
 	marks    []mark // where each batch begins, and then the end
 	reserved int64
+	// Small appends are cheaper over zeros, written a unit of the cache at a time.
+	unit int64
 }
+
+var zeros [vfs.MaxCacheUnit]byte
 
 type mark struct {
 	offset record.Offset
@@ -47,6 +51,11 @@ func (p *partition) append(batches [][]byte) error {
 	if end.pos > p.reserved {
 		p.reserved = end.pos + min(end.pos, reserveBytes)
 		p.file.Hint(vfs.Reserve, start.pos, p.reserved-start.pos)
+	}
+	if end.pos-start.pos < p.unit && (end.pos-1)/p.unit > (start.pos-1)/p.unit {
+		if _, err := p.file.WriteAt(zeros[:p.unit], (end.pos-1)/p.unit*p.unit); err != nil {
+			return err
+		}
 	}
 	if err := p.file.WriteVecAt(batches, start.pos); err != nil {
 		return err

@@ -100,6 +100,7 @@ func (s *sink) createTopics(req *kmsg.CreateTopicsRequest) (kmsg.Response, error
 			if p.file, err = vfs.OS().Create(p.path); err != nil {
 				return nil, err
 			}
+			p.unit = p.file.CacheUnit()
 			s.topics[asked.Topic] = append(s.topics[asked.Topic], p)
 		}
 		resp.Topics = append(resp.Topics, topic)

@@ -1,6 +1,11 @@
 package techniques
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/kbench/kbench/engine"
+	"github.com/kbench/kbench/engine/vfs"
+)
 
 func coalesce(b *bench) error {
 	batches, err := newBatches(together, b.BatchBytes)
@@ -19,6 +24,40 @@ func coalesce(b *bench) error {
 		return err
 	})
 }
+
+// pad appends one batch at a time. Where the engine does not pad, the two sides
+// are the same.
+func pad(b *bench) error {
+	batches, err := newBatches(1, b.BatchBytes)
+	if err != nil {
+		return err
+	}
+	files := vfs.OS()
+	if b.Alternative {
+		files = unpaddedFS{files}
+	}
+	l, err := b.openLog(engine.NewStore(engine.StoreOptions{FS: files}), 0, indexIntervalBytes)
+	if err != nil {
+		return err
+	}
+	count := b.batches(len(batches[0]))
+	_, err = b.stream(int64(count*len(batches[0])), func() error {
+		return b.times(count, func(int) error { return l.append(batches) })
+	})
+	return errors.Join(err, l.close())
+}
+
+type (
+	unpaddedFS   struct{ vfs.FS }
+	unpaddedFile struct{ vfs.File }
+)
+
+func (u unpaddedFS) Create(path string) (vfs.File, error) {
+	file, err := u.FS.Create(path)
+	return unpaddedFile{file}, err
+}
+
+func (unpaddedFile) CacheUnit() int64 { return 0 }
 
 // syncInBackground times both sides until all is durable.
 func syncInBackground(b *bench) error {

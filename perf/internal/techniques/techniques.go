@@ -42,6 +42,7 @@ var experiments = map[string]func(*bench) error{
 	"pread":             readByCall,
 	"pwritev":           writeByCall,
 	"coalescing":        coalesce,
+	"padding":           pad,
 	"background-sync":   syncInBackground,
 	"index-interval":    seek,
 	"cache":             findTimes,

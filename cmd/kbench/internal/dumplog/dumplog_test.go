@@ -56,11 +56,14 @@ func flip(at int) func([]byte) []byte {
 	return func(data []byte) []byte { data[at] ^= 0x40; return data }
 }
 
+func padded(data []byte) []byte { return append(data, make([]byte, paddingUnit-len(data))...) }
+
 func TestVerifyPassesASoundLog(t *testing.T) {
 	dir := writeLog(t)
 	// As Kafka leaves the indexes of an open segment, and as a crash may.
 	edit(t, withExt(filepath.Join(dir, firstLog), indexExt), func(b []byte) []byte { return append(b, make([]byte, 800)...) })
 	check(t, os.Remove(filepath.Join(dir, "00000000000000000020.timeindex")))
+	edit(t, filepath.Join(dir, firstLog), padded)
 	var out strings.Builder
 	check(t, Verify(t.Context(), &out, []string{filepath.Dir(dir)}))
 	if want := "segments: 2 batches: 20 records: 40 bytes: 1640 faults: 0\n"; out.String() != want {
@@ -83,6 +86,8 @@ func TestVerifyNamesFileAndPosition(t *testing.T) {
 		{"epoch", logExt, func(b []byte) []byte { b[third+15] = 2; return b }, third, "epoch 2 follows epoch 3"},
 		{"torn tail", logExt, func(b []byte) []byte { return b[:third+30] }, third, "the last 30 bytes"},
 		{"zeros", logExt, func(b []byte) []byte { clear(b[third:]); return b }, third, "less than a header"},
+		{"zeros before padding", logExt, func(b []byte) []byte { clear(b[third:][:batchBytes]); return padded(b) }, third, "less than a header"},
+		{"value before padding", logExt, func(b []byte) []byte { return padded(flip(third + 70)(b)) }, third, "stored CRC"},
 		{"index position", indexExt, func(b []byte) []byte { b[15]++; return b }, 8, "no batch starts"},
 		{"index offset", indexExt, func(b []byte) []byte { b[3] = 1; return b }, 0, "where the log has offset"},
 		{"index order", indexExt, func(b []byte) []byte { return slices.Concat(b[8:16], b[:8]) }, 8, "out of order"},

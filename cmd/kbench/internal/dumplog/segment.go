@@ -53,7 +53,7 @@ func damaged(path string, position int64, format string, args ...any) *damage {
 
 // scanLog calls visit with each batch of a .log file, until it returns false.
 // The batch is valid during the call. Where the bytes stop being batches the
-// error is a *damage.
+// error is a *damage, unless what follows is padding.
 func scanLog(path string, visit func(position int64, b record.Batch) bool) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -68,7 +68,11 @@ func scanLog(path string, visit func(position int64, b record.Batch) bool) error
 	var buf []byte
 	for position := int64(0); position < info.Size(); position += int64(len(buf)) {
 		left := info.Size() - position
+		inPadding := mayBePadding(position, info.Size())
 		invalid := func(reason string) error {
+			if inPadding && wasPadding(file, position, info.Size()) {
+				return nil
+			}
 			return damaged(path, position, "%s; the last %d bytes cannot be read", reason, left)
 		}
 		if left < record.HeaderSize {
@@ -88,6 +92,9 @@ func scanLog(path string, visit func(position int64, b record.Batch) bool) error
 		buf = slices.Grow(buf[:0], size)[:size]
 		if _, err := io.ReadFull(in, buf); err != nil {
 			return fmt.Errorf("%s at byte %d: %w", path, position, err)
+		}
+		if inPadding && record.Batch(buf).CheckCRC() != nil && wasPadding(file, position, info.Size()) {
+			break
 		}
 		if !visit(position, buf) {
 			break
