@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kbench/kbench/perf/internal/cell"
 	"github.com/kbench/kbench/perf/internal/dashboard"
 	"github.com/kbench/kbench/perf/result"
 )
@@ -28,7 +29,7 @@ func differences(a, b *result.Result, nameA, nameB string) (found []string) {
 		}
 	}
 	for i := range found {
-		found[i] = plainText(found[i])
+		found[i] = cell.Plain(found[i])
 	}
 	return found
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/kbench/kbench/perf/internal/cell"
 	"github.com/kbench/kbench/perf/internal/stats"
 	"github.com/kbench/kbench/perf/result"
 )
@@ -46,7 +47,7 @@ func WriteBenchstat(w io.Writer, r *result.Result) error {
 	var units, lines bytes.Buffer
 	// benchstat would put results that differ in a further key, such as the
 	// commit, into separate tables and compare nothing.
-	fmt.Fprintf(&units, "goos: %s\ngoarch: %s\ncpu: %s\n", word(r.Machine.OS), word(r.Machine.Arch), plainText(r.Machine.CPU))
+	fmt.Fprintf(&units, "goos: %s\ngoarch: %s\ncpu: %s\n", word(r.Machine.OS), word(r.Machine.Arch), cell.Plain(r.Machine.CPU))
 	declared := map[string]bool{}
 	for _, c := range r.Cases {
 		for _, contestant := range r.Contestants {
@@ -79,7 +80,7 @@ func WriteBenchstat(w io.Writer, r *result.Result) error {
 }
 
 func word(s string) string {
-	return strings.Join(strings.FieldsFunc(plainText(s), unicode.IsSpace), "_")
+	return strings.Join(strings.FieldsFunc(cell.Plain(s), unicode.IsSpace), "_")
 }
 
 func namePart(s string) string { return strings.ReplaceAll(word(s), "/", "_") }
@@ -146,11 +147,11 @@ func WriteCSV(w io.Writer, results []*result.Result) (warnings []string, err err
 		if i > 0 {
 			warnings = append(warnings, differences(results[i-1], r, fmt.Sprint("row ", i), fmt.Sprint("row ", i+1))...)
 		}
-		row := []string{r.Time.UTC().Format(time.RFC3339), cell(r.Commit)}
+		row := []string{r.Time.UTC().Format(time.RFC3339), csvField(r.Commit)}
 		for c := range subject(r).columns() {
 			name := fmt.Sprintf("%s %s (%s)", c.workload, c.metric.Name, c.unit())
 			if position[name] == 0 {
-				position[name], table[0] = len(table[0]), append(table[0], cell(name))
+				position[name], table[0] = len(table[0]), append(table[0], csvField(name))
 			}
 			row = padded(row, len(table[0]))
 			row[position[name]] = number(stats.Median(c.samples))
@@ -165,9 +166,9 @@ func WriteCSV(w io.Writer, results []*result.Result) (warnings []string, err err
 
 func padded(row []string, width int) []string { return append(row, make([]string, width-len(row))...) }
 
-// cell keeps a spreadsheet from running text as a formula.
-func cell(text string) string {
-	if text = plainText(text); strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
+// csvField keeps a spreadsheet from running text as a formula.
+func csvField(text string) string {
+	if text = cell.Plain(text); strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
 		return "'" + text
 	}
 	return text

@@ -9,12 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
 
+	"github.com/kbench/kbench/perf/internal/cell"
 	"github.com/kbench/kbench/perf/internal/dashboard"
 	"github.com/kbench/kbench/perf/result"
 )
@@ -25,9 +25,9 @@ var columns = []string{"case", "metric", "base", "head", "change", "interval", "
 // a gate made it.
 func Show(w io.Writer, r *result.Result, o result.TableOptions) error {
 	facts := []string{r.Suite, r.Label, r.Commit, r.Time.Format(time.RFC3339), dashboard.Hardware(r.Machine)}
-	title := plainText(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), "; "))
+	title := cell.Plain(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), "; "))
 	if o.Markdown {
-		title = markdownEscapes.Replace(title) + "\n"
+		title = cell.Markdown(title) + "\n"
 	}
 	if _, err := fmt.Fprintln(w, title); err != nil {
 		return err
@@ -43,7 +43,7 @@ func Show(w io.Writer, r *result.Result, o result.TableOptions) error {
 // are asked for.
 func (c *Comparison) WriteTable(w io.Writer, o result.TableOptions) error {
 	var out bytes.Buffer
-	text := plainText
+	text := cell.Plain
 	left, right := tw.AlignLeft, tw.AlignRight
 	alignment := tw.CellAlignment{PerColumn: []tw.Align{left, left, right, right, right, right, right, left}}
 	style := []tablewriter.Option{
@@ -51,7 +51,7 @@ func (c *Comparison) WriteTable(w io.Writer, o result.TableOptions) error {
 		tablewriter.WithRowAlignmentConfig(alignment), tablewriter.WithHeaderAlignmentConfig(alignment),
 	}
 	if o.Markdown {
-		text = func(s string) string { return markdownEscapes.Replace(plainText(s)) }
+		text = cell.Markdown
 		style = append(style, tablewriter.WithRenderer(renderer.NewMarkdown()))
 		fmt.Fprintf(&out, "### %s\n\n", text(c.Summary()))
 	}
@@ -155,17 +155,4 @@ func figure(v float64) string {
 		return strconv.FormatFloat(v, 'f', 0, 64)
 	}
 	return strconv.FormatFloat(v, 'g', 3, 64)
-}
-
-// An at sign would notify whoever has that name.
-var markdownEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`, "*", `\*`, "`", "\\`", "&", `\&`, "~", `\~`, "@", "@\u200b")
-
-// plainText keeps a name from a file from steering the terminal or ending a line.
-func plainText(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, s)
 }

@@ -15,8 +15,8 @@ import (
 
 const (
 	formatName = "kbench-result"
-	// Version is the version of the format that this package reads and writes.
-	Version = 1
+	// formatVersion is the version that this package reads and writes.
+	formatVersion = 1
 
 	maxFileBytes = 64 << 20
 )
@@ -40,7 +40,7 @@ func (r *Result) Write(path string) error {
 
 // Marshal returns what Write stores.
 func (r *Result) Marshal() ([]byte, error) {
-	r.Format, r.Version = formatName, Version
+	r.Format, r.Version = formatName, formatVersion
 	if err := r.check(); err != nil {
 		return nil, err
 	}
@@ -80,8 +80,8 @@ func parse(text io.Reader) (*Result, error) {
 		return nil, fmt.Errorf("%w: %w", ErrForeign, err)
 	case r.Format != formatName || r.Version < 1:
 		return nil, ErrForeign
-	case r.Version > Version:
-		return nil, fmt.Errorf("%w (format version %d; this one reads %d)", ErrNewer, r.Version, Version)
+	case r.Version > formatVersion:
+		return nil, fmt.Errorf("%w (format version %d; this one reads %d)", ErrNewer, r.Version, formatVersion)
 	case err == nil && decoder.More():
 		err = errors.New("more text follows it")
 	case err == nil:

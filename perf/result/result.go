@@ -1,8 +1,8 @@
 // Package result is the file format of a measurement: what ran, where, and
 // every round of every contestant. It holds samples and no statistics.
 //
-// Fields may be added within a Version, and readers ignore those they do not
-// know. A change of meaning takes a new Version.
+// Fields may be added within a version, and readers ignore those they do not
+// know. A change of meaning takes a new version.
 package result
 
 import (

@@ -6,13 +6,13 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/montanaflynn/stats"
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"github.com/kbench/kbench/perf/internal/cell"
 )
 
 // TableOptions choose the form of a table.
@@ -25,10 +25,10 @@ type TableOptions struct {
 // contestant is the ratio of the first to it: the median over rounds that ran
 // next to each other, with the lowest and highest. Notes follow the table.
 func (r *Result) WriteTable(w io.Writer, options TableOptions) error {
-	text := plainText
+	text := cell.Plain
 	style := []tablewriter.Option{tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithRowAutoWrap(tw.WrapNone)}
 	if options.Markdown {
-		text = func(s string) string { return markdownEscapes.Replace(plainText(s)) }
+		text = cell.Markdown
 		style = append(style, tablewriter.WithRenderer(renderer.NewMarkdown()))
 	}
 	header := []string{"case", "metric"}
@@ -74,16 +74,21 @@ func (r *Result) cells(c Case, m Metric) []string {
 	}
 	cells := []string{medianOnly(first)}
 	for _, other := range r.Contestants[1:] {
-		theirs := c.Samples(other.Name, m.Name)
-		var ratios []float64
-		for i := range min(len(first), len(theirs)) {
-			if theirs[i] != 0 {
-				ratios = append(ratios, first[i]/theirs[i])
-			}
-		}
-		cells = append(cells, medianOnly(theirs), medianAndRange(ratios, ratio))
+		ratios := pairedRatios(c.Rounds[r.Contestants[0].Name], c.Rounds[other.Name], m.Name)
+		cells = append(cells, medianOnly(c.Samples(other.Name, m.Name)), medianAndRange(ratios, ratio))
 	}
 	return cells
+}
+
+// pairedRatios goes by rounds and not by samples, since a round may lack a metric.
+func pairedRatios(ours, theirs []Round, metric string) (ratios []float64) {
+	for i := range min(len(ours), len(theirs)) {
+		our, measured := ours[i].Value(metric)
+		if their, _ := theirs[i].Value(metric); measured && their != 0 {
+			ratios = append(ratios, our/their)
+		}
+	}
+	return ratios
 }
 
 func medianOnly(samples []float64) string {
@@ -147,16 +152,4 @@ func (r *Result) notes() []string {
 		}
 	}
 	return notes
-}
-
-var markdownEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`, "*", `\*`, "`", "\\`", "&", `\&`)
-
-// plainText keeps a name from a file from steering the terminal or ending a row.
-func plainText(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, s)
 }

@@ -1,6 +1,7 @@
 package result_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -33,6 +34,22 @@ func TestTableGivesTheMedianOfPairedRatios(t *testing.T) {
 	}
 	if strings.Contains(got, "fine") {
 		t.Errorf("a detail is in the short table:\n%s", &out)
+	}
+}
+
+func TestARoundWithoutAMetricDoesNotShiftThePairs(t *testing.T) {
+	var c result.Case
+	for contestant, values := range map[string][]float64{"kbench": {10, 200}, "kafka": {math.NaN(), 100}} {
+		for _, value := range values {
+			var s result.Sample
+			s.Set(result.Metric{Name: "latency_p99", Unit: "ms"}, value)
+			c.Add(contestant, s)
+		}
+	}
+	r := result.Result{Contestants: []result.Contestant{{Name: "kbench"}, {Name: "kafka"}}, Cases: []result.Case{c}}
+	var out strings.Builder
+	if err := r.WriteTable(&out, result.TableOptions{}); err != nil || !strings.Contains(out.String(), " 2.00 ") {
+		t.Errorf("200 ran next to 100, and the table is\n%s%v", &out, err)
 	}
 }
 
