@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -69,10 +68,19 @@ func (c *catchUp) accompany(parent context.Context, o *load.ProduceOptions) {
 }
 
 func (c *catchUp) pass(ctx context.Context) error {
-	c.cached = c.dir == "" || evictTopic(c.dir, c.options.Topic) != nil
+	if c.dir == "" || !evictTopic(c.dir, c.options.Topic) {
+		c.cached = true
+	}
 	summary, err := load.Consume(ctx, c.options)
 	c.read = load.Sum(c.read, summary)
 	return err
+}
+
+func (c *catchUp) bytes() int64 {
+	if c.read == nil {
+		return 0
+	}
+	return c.read.Bytes
 }
 
 func (c *catchUp) addTo(sample *result.Sample) error {
@@ -85,14 +93,16 @@ func (c *catchUp) addTo(sample *result.Sample) error {
 	return c.err
 }
 
-// evictTopic drops a topic's segments, in whichever broker's folder, from the page cache.
-func evictTopic(dir, topic string) (err error) {
+// evictTopic drops a topic's segments, in whichever broker's folder, from the
+// page cache. It reports whether it found some, and dropped them all.
+func evictTopic(dir, topic string) bool {
+	var found, failed bool
 	// Other topics' files vanish during the walk.
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, walkErr error) error {
 		if walkErr == nil && strings.HasSuffix(path, ".log") && strings.HasPrefix(filepath.Base(filepath.Dir(path)), topic+"-") {
-			err = cmp.Or(err, host.Evict(path))
+			found, failed = true, host.Evict(path) != nil || failed
 		}
 		return nil
 	})
-	return err
+	return found && !failed
 }

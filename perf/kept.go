@@ -50,7 +50,8 @@ func (s *Session) fill(ctx context.Context, sys *system, w *workload, topic stri
 	if err == nil {
 		err = verifyTopic(ctx, sys, w, o, nil, o.Records)
 	}
-	if err == nil && w.bytesOf(records) > noticeableBytes {
+	// A backlog of any size must be clean, or the page cache would not let it go.
+	if err == nil && (w.bytesOf(records) > noticeableBytes || w.BacklogRecords > 0) {
 		err = s.writeBack(sys)
 	}
 	return err

@@ -31,6 +31,12 @@ cases:
 	r := kbench(t, "bench suite.yaml", "suite.yaml", suite).exits(0).prints("catch_up_throughput").prints("no rate down to").result("kbench-results/*.json")
 	wantSamples(t, r, "impossible", "kbench", "top_rate", 1)
 	wantSamples(t, r, "stored", "kbench", "throughput", 1)
+	if stored := r.Cases[5].Samples("kbench", "stored_before"); len(stored) != 1 || stored[0] != 300 {
+		t.Errorf("the round found %v records stored", stored)
+	}
+	if notes := strings.Join(r.Cases[1].Rounds["kbench"][0].Notes, ""); runtime.GOOS == "linux" && strings.Contains(notes, "page cache") {
+		t.Errorf("the backlog's files were not found: %s", notes)
+	}
 	fanOut := r.Cases[0].Rounds["kbench"][0]
 	if delivered, err := fanOut.Histograms["latency"].Decode(); err != nil || delivered.TotalCount() != 2*fanOut.Records.Acknowledged {
 		t.Errorf("two subscriptions timed %v of %+v: %v", delivered, fanOut.Records, err)

@@ -56,6 +56,12 @@ func (s *Session) produce(ctx context.Context, sys *system, w *workload) (sample
 		if sample, err = s.produceTo(ctx, sys, w, topic, ends); err != nil {
 			return sample, err
 		}
+		// Each round adds to what the next one finds.
+		var stored int64
+		for _, end := range ends {
+			stored += end
+		}
+		sample.Set(result.Metric{Name: "stored_before", Unit: "records", Better: result.Neither}, float64(stored))
 		return sample, s.writeBack(sys)
 	}
 	before := s.storedBytes()

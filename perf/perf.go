@@ -80,10 +80,22 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 		}
 	}
 	s.describe()
-	if err := s.Restart(ctx); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if !s.options.Contestants[0].local() {
+		err = s.fitRemote(ctx)
+	}
+	if err == nil {
+		err = s.Restart(ctx)
+	}
+	if err != nil {
+		return nil, s.abandon(ctx, err)
 	}
 	return s, nil
+}
+
+// abandon closes a session that did not open. What an interrupt made fail is of
+// no interest, and what could not be deleted is.
+func (s *Session) abandon(ctx context.Context, err error) error {
+	return errors.Join(cmp.Or(context.Cause(ctx), err), s.Close())
 }
 
 func (s *Session) describe() {

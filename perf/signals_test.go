@@ -62,6 +62,17 @@ func TestCtrlCReportsAndCleansUp(t *testing.T) {
 	}
 }
 
+func TestCtrlCDeletesItsTopicsFromARunningCluster(t *testing.T) {
+	t.Parallel()
+	bootstrap := startKbench(t).Bootstrap()
+	bench := kbench(t, "bench suite.yaml --rounds 1000 --bootstrap-server "+bootstrap, "suite.yaml", everyKind)
+	drain := bench.startUntil(&bench.Stderr, func(line string) bool { return strings.HasPrefix(line, "round 1: read") })
+	signal(t, bench.Process, os.Interrupt)
+	drain()
+	bench.exits(1).says("interrupted")
+	kbench(t, "topics --list --exclude-internal --bootstrap-server "+bootstrap).exits(0).prints(`^\s*$`)
+}
+
 // The buffer is small, so most records that fall due in the pause cannot even
 // be sent. Counted from their sends they would look fast.
 func TestAPausedBrokerShowsInTheP99(t *testing.T) {

@@ -34,6 +34,15 @@ func (s *Session) add(w *workload) {
 	w.stage, st.workloads, s.workloads = st, append(st.workloads, w), append(s.workloads, w)
 }
 
+func (s *Session) leaveOut(unwanted func(*workload) bool) {
+	s.workloads = slices.DeleteFunc(s.workloads, unwanted)
+	for _, st := range s.stages {
+		st.workloads = slices.DeleteFunc(st.workloads, unwanted)
+		st.contestants = takingPart(st.contestants, st.workloads)
+	}
+	s.stages = slices.DeleteFunc(s.stages, func(st *stage) bool { return len(st.workloads) == 0 })
+}
+
 // enter stops what is running, and starts and warms the contestants of a stage.
 func (s *Session) enter(ctx context.Context, st *stage) error {
 	if err := s.stopAll(); err != nil {

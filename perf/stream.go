@@ -53,7 +53,9 @@ func (s *Session) streamAt(ctx context.Context, sys *system, w *workload, rate f
 	if summary == nil {
 		return sample, err
 	}
-	sample, encodeErr := spent.perGB(summary)
+	sample, encodeErr := summary.Sample()
+	// Were the backlog left out, a broker that reads it faster would look dearer.
+	spent.addTo(&sample, "s/GB", float64(summary.Bytes+reader.bytes())/(1<<30))
 	if err = errors.Join(err, encodeErr, reader.addTo(&sample)); err != nil {
 		return sample, err
 	}

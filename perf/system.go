@@ -17,7 +17,7 @@ import (
 	"github.com/kbench/kbench/perf/peers"
 )
 
-// cleanUpTimeout bounds the deletions that follow an interrupt or a failure.
+// cleanUpTimeout bounds each deletion that follows an interrupt or a failure.
 const cleanUpTimeout = 20 * time.Second
 
 // A system is a contestant that is running.
@@ -115,16 +115,4 @@ func (sys *system) close() (err error) {
 		sys.probe.Kill()
 	}
 	return errors.Join(err, os.RemoveAll(sys.probeDir))
-}
-
-func (sys *system) cleanUp() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
-	defer cancel()
-	for _, group := range sys.groups {
-		err = errors.Join(err, sys.admin.DeleteGroup(ctx, group))
-	}
-	for _, topic := range sys.topics {
-		err = errors.Join(err, sys.admin.Delete(ctx, topic))
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,9 +102,6 @@ func (b *bench) run(cmd *cobra.Command, args []string) (err error) {
 	}
 
 	measured, err := b.measure(cmd.Context())
-	if cmd.Context().Err() != nil {
-		err = loadtool.ErrInterrupted
-	}
 	if measured != nil && len(measured.Cases) > 0 {
 		err = errors.Join(err, b.report(measured))
 	}
@@ -124,7 +122,12 @@ func listSuites() error {
 	return nil
 }
 
-func (b *bench) measure(ctx context.Context) (*result.Result, error) {
+// measure's error names what it could not delete, also after an interrupt.
+func (b *bench) measure(parent context.Context) (*result.Result, error) {
+	ctx, interrupt := context.WithCancelCause(context.WithoutCancel(parent))
+	defer interrupt(nil)
+	defer context.AfterFunc(parent, func() { interrupt(loadtool.ErrInterrupted) })()
+
 	progress := loadtool.NewProgress(b.options.Suite.Name)
 	defer progress.Close()
 	b.options.Log = progress.Stderr
@@ -136,7 +139,7 @@ func (b *bench) measure(ctx context.Context) (*result.Result, error) {
 		return nil, err
 	}
 	err = session.Run(ctx, b.rounds, func(done, total int) { progress.Set(int64(done), int64(total)) })
-	return session.Result(), errors.Join(err, session.Close())
+	return session.Result(), errors.Join(cmp.Or(context.Cause(ctx), err), session.Close())
 }
 
 func (b *bench) report(measured *result.Result) error {

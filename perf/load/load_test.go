@@ -137,6 +137,18 @@ func TestAThrottledRunKeepsToItsSchedule(t *testing.T) {
 	}
 }
 
+func TestRecordsThatWereDueAndNeverSentAreNoted(t *testing.T) {
+	o, _ := newTopic(t, load.Native, 100)
+	o.Rate, o.Duration = 1e10, 150*time.Millisecond
+	produced, err := load.Produce(t.Context(), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if notes := strings.Join(produced.Measured.Notes, "; "); !strings.Contains(notes, "could not keep up") || !strings.Contains(notes, "still due") {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
 func TestAnInterruptKeepsWhatWasMeasured(t *testing.T) {
 	eachClient(t, func(t *testing.T, library load.Client) {
 		o, _ := newTopic(t, library, 10)

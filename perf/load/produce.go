@@ -78,6 +78,12 @@ func (o ProduceOptions) measuredPhase(first int64) *phase {
 	return &phase{first: first, end: cmp.Or(o.Records, math.MaxInt64), duration: o.Duration, stop: o.Stop}
 }
 
+// scheduled is how many records fall due within the duration of a throttled
+// phase, and zero for any other.
+func (p *phase) scheduled() int64 {
+	return int64(min(p.rate*p.duration.Seconds(), float64(p.end-p.first)))
+}
+
 // A team is the producers of one run.
 type team struct {
 	ProduceOptions
@@ -151,6 +157,9 @@ func (t *team) run(ctx context.Context, hooks Hooks, p *phase) (*Summary, error)
 	}
 	summary := p.meter.end(ended, attempted)
 	summary.Notes = t.notes(summary, lag, len(t.senders))
+	if lag > lagWorthNoting && ctx.Err() == nil && attempted < p.scheduled() {
+		summary.Notes = append(summary.Notes, "the time ran out with records still due, so the latencies leave out those that waited longest to be sent")
+	}
 	if ctx.Err() != nil {
 		return summary, context.Cause(ctx)
 	}

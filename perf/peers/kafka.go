@@ -92,9 +92,6 @@ func (k *Kafka) fetch(ctx context.Context, version string) error {
 	return nil
 }
 
-// Classpath returns the class path of Kafka's broker, clients and tools.
-func (k *Kafka) Classpath() string { return filepath.Join(k.dir, "libs", "*") }
-
 // Tool returns the command that runs a main class, such as
 // org.apache.kafka.tools.TopicCommand. Warnings go to its stderr.
 func (k *Kafka) Tool(ctx context.Context, class string, args ...string) *exec.Cmd {
@@ -106,7 +103,7 @@ func (k *Kafka) Tool(ctx context.Context, class string, args ...string) *exec.Cm
 
 func (k *Kafka) commandLine(jvmFlags []string, class string, args ...string) []string {
 	line := append([]string{k.java}, jvmFlags...)
-	line = append(line, "-Dlog4j2.configurationFile="+filepath.Join(k.dir, "log4j2.properties"), "-cp", k.Classpath(), class)
+	line = append(line, "-Dlog4j2.configurationFile="+filepath.Join(k.dir, "log4j2.properties"), "-cp", filepath.Join(k.dir, "libs", "*"), class)
 	return append(line, args...)
 }
 

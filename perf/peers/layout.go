@@ -42,8 +42,8 @@ func (c *Cluster) layOut(p product, cfg Config) error {
 		}
 		props := map[string]string{"node.id": strconv.Itoa(i + 1), "log.dirs": n.DataDir, "listeners": "PLAINTEXT://" + n.Addr}
 		if cfg.TLS {
-			n.TLSAddr = secured[i]
-			props["listeners"] += ",SSL://" + n.TLSAddr
+			n.tlsAddr = secured[i]
+			props["listeners"] += ",SSL://" + n.tlsAddr
 			props["ssl.keystore.type"], props["ssl.keystore.location"] = "PEM", keystore
 		}
 		props["advertised.listeners"] = props["listeners"]

@@ -17,12 +17,13 @@ const startTimeout = 3 * time.Minute
 type Node struct {
 	ID   int32
 	Addr string // for clients; the same after a restart
-	// TLSAddr and MetricsAddr are empty unless the Config asked for them.
-	TLSAddr, MetricsAddr string
-	DataDir              string
-	LogFile              string // stdout and stderr of every start
+	// MetricsAddr is empty unless the Config asked for it.
+	MetricsAddr string
+	DataDir     string
+	LogFile     string // stdout and stderr of every start
 
 	name           string
+	tlsAddr        string
 	readyMarker    string
 	propertiesFile string
 	command        []string

@@ -24,7 +24,7 @@ func (c *Cluster) TLSProperties() map[string]string {
 	}
 	addrs := make([]string, len(c.Nodes))
 	for i, n := range c.Nodes {
-		addrs[i] = n.TLSAddr
+		addrs[i] = n.tlsAddr
 	}
 	return map[string]string{
 		"bootstrap.servers": strings.Join(addrs, ","), "security.protocol": "SSL",

@@ -91,6 +91,9 @@ func (r Run) Consume(ctx context.Context, props map[string]string, group string)
 	if err == nil && records < r.Records {
 		err = fmt.Errorf("ConsumerPerformance read %d of %d records", records, r.Records)
 	}
+	if err == nil && figures.RecordRate <= 0 {
+		err = errors.New("ConsumerPerformance printed no rate for its fetches")
+	}
 	return figures, err
 }
 
