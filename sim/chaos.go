@@ -30,6 +30,8 @@ type ChaosOptions struct {
 	Binary string
 	// Log gets warnings and a line for each fault. Nil discards them.
 	Log io.Writer
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // A Chaos is a run on real processes that is ready to start.

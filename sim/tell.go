@@ -27,6 +27,8 @@ type StoryOptions struct {
 	// ShrinkRuns is how many runs may be spent on cutting it down, if it fails or
 	// loses, duplicates or reorders records. With none it is told as it is.
 	ShrinkRuns int
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // withoutRule says what a reader must know of the brokers in a story.

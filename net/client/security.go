@@ -25,6 +25,8 @@ type SecurityOptions struct {
 	// Mechanism, if set, is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, and needs a
 	// User and a Password.
 	Mechanism, User, Password string
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // NewSecurity checks the options.

@@ -12,12 +12,9 @@ const (
 	OffsetOutOfRange                   Code = 1
 	CorruptMessage                     Code = 2
 	UnknownTopicOrPartition            Code = 3
-	InvalidFetchSize                   Code = 4
 	LeaderNotAvailable                 Code = 5
 	NotLeaderOrFollower                Code = 6
 	RequestTimedOut                    Code = 7
-	BrokerNotAvailable                 Code = 8
-	ReplicaNotAvailable                Code = 9
 	MessageTooLarge                    Code = 10
 	OffsetMetadataTooLarge             Code = 12
 	NetworkException                   Code = 13
@@ -61,8 +58,8 @@ const (
 	ConcurrentTransactions             Code = 51
 	TransactionCoordinatorFenced       Code = 52
 	TransactionalIDAuthorizationFailed Code = 53
-	OperationNotAttempted              Code = 55
 	SecurityDisabled                   Code = 54
+	OperationNotAttempted              Code = 55
 	KafkaStorageError                  Code = 56
 	SaslAuthenticationFailed           Code = 58
 	UnknownProducerID                  Code = 59

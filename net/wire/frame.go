@@ -4,7 +4,8 @@
 //
 // A frame passed in has no length prefix; a frame returned has one.
 //
-// The package serves kbench's own broker and client, and is not a stable API.
+// The package serves kbench's own broker and client. To produce and consume, use
+// package client.
 package wire
 
 import (

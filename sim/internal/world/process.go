@@ -33,9 +33,6 @@ func (h *Host) Start(onExit func()) *Process {
 // Alive reports whether the process still exists.
 func (p *Process) Alive() bool { return !p.dead }
 
-// Paused reports whether the process is frozen.
-func (p *Process) Paused() bool { return p.paused }
-
 // After runs fn as code of the process after d of true time.
 func (p *Process) After(d time.Duration, fn func()) { p.world.schedule(d, p, fn) }
 
