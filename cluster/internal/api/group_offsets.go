@@ -5,31 +5,42 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbench/kbench/cluster/internal/group"
 	"github.com/kbench/kbench/net/wire"
 )
 
 // OffsetCommit, OffsetFetch and OffsetDelete need an operation on the group, and
 // one on each topic.
 
-const (
-	topicRefused = int16(wire.TopicAuthorizationFailed)
+const topicRefused = int16(wire.TopicAuthorizationFailed)
 
-	offsetFetchGroupErrorFrom = 2
-	offsetFetchGroupsFrom     = 8
-)
+// groupDenial returns the error for a client that may not do op to a group.
+func (c *conn) groupDenial(op kmsg.ACLOperation, groupID string) wire.Code {
+	if !c.allows(op, groupResource, groupID) {
+		return wire.GroupAuthorizationFailed
+	}
+	return wire.None
+}
+
+// topicDenial returns the error for a topic's offsets. A denial of the whole
+// request comes first, so that the answer says nothing of the topic's ACLs.
+func (c *conn) topicDenial(whole wire.Code, op kmsg.ACLOperation, topic string) wire.Code {
+	if whole == wire.None && !c.allows(op, topicResource, topic) {
+		return wire.TopicAuthorizationFailed
+	}
+	return whole
+}
 
 func (*Server) offsetCommit(c *call, req *kmsg.OffsetCommitRequest) {
-	code := topicRefused
-	if !c.conn.allows(kmsg.ACLOperationRead, groupResource, req.Group) {
-		code = groupRefused
-	}
+	denial := c.conn.groupDenial(kmsg.ACLOperationRead, req.Group)
 	refused := sift(&req.Topics, func(t kmsg.OffsetCommitRequestTopic) (kmsg.OffsetCommitResponseTopic, bool) {
 		answer := kmsg.OffsetCommitResponseTopic{Topic: t.Topic}
-		if code != groupRefused && c.conn.allows(kmsg.ACLOperationRead, topicResource, t.Topic) {
+		code := c.conn.topicDenial(denial, kmsg.ACLOperationRead, t.Topic)
+		if code == wire.None {
 			return answer, false
 		}
 		for _, p := range t.Partitions {
-			answer.Partitions = append(answer.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: code})
+			answer.Partitions = append(answer.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: int16(code)})
 		}
 		return answer, true
 	})
@@ -62,7 +73,7 @@ func (*Server) offsetDelete(c *call, req *kmsg.OffsetDeleteRequest) {
 // offsetFetch refuses the topics that a request names, and leaves out those that
 // it would only learn of by asking for all.
 func (*Server) offsetFetch(c *call, req *kmsg.OffsetFetchRequest) {
-	if req.Version < offsetFetchGroupsFrom {
+	if req.Version < group.FirstFetchWithGroups {
 		fetchOffsetsOfOne(c, req)
 		return
 	}
@@ -96,23 +107,21 @@ func (*Server) offsetFetch(c *call, req *kmsg.OffsetFetchRequest) {
 
 // fetchOffsetsOfOne serves the versions that name a single group.
 func fetchOffsetsOfOne(c *call, req *kmsg.OffsetFetchRequest) {
-	code := topicRefused
-	if !c.conn.allows(kmsg.ACLOperationDescribe, groupResource, req.Group) {
-		code = groupRefused
-	}
+	denial := c.conn.groupDenial(kmsg.ACLOperationDescribe, req.Group)
 	refused := sift(&req.Topics, func(t kmsg.OffsetFetchRequestTopic) (kmsg.OffsetFetchResponseTopic, bool) {
 		answer := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
-		if code != groupRefused && c.conn.allows(kmsg.ACLOperationDescribe, topicResource, t.Topic) {
+		code := c.conn.topicDenial(denial, kmsg.ACLOperationDescribe, t.Topic)
+		if code == wire.None {
 			return answer, false
 		}
 		for _, index := range t.Partitions {
-			answer.Partitions = append(answer.Partitions, noOffset(index, code))
+			answer.Partitions = append(answer.Partitions, noOffset(index, int16(code)))
 		}
 		return answer, true
 	})
-	if code == groupRefused {
+	if denial != wire.None {
 		resp := req.ResponseKind().(*kmsg.OffsetFetchResponse)
-		if resp.ErrorCode = code; req.Version < offsetFetchGroupErrorFrom {
+		if resp.ErrorCode = int16(denial); req.Version < group.FirstFetchWithGroupError {
 			resp.Topics = refused
 		}
 		c.respond(resp)
@@ -120,7 +129,7 @@ func fetchOffsetsOfOne(c *call, req *kmsg.OffsetFetchRequest) {
 	}
 	coordinate(c, req, func(resp *kmsg.OffsetFetchResponse) {
 		resp.Topics = slices.DeleteFunc(resp.Topics, func(t kmsg.OffsetFetchResponseTopic) bool { return c.conn.hides(t.Topic) })
-		if resp.ErrorCode == 0 || req.Version < offsetFetchGroupErrorFrom {
+		if resp.ErrorCode == 0 || req.Version < group.FirstFetchWithGroupError {
 			resp.Topics = append(resp.Topics, refused...)
 		}
 	})

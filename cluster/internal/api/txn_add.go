@@ -94,11 +94,8 @@ func (s *Server) addOffsetsToTxn(c *call, req *kmsg.AddOffsetsToTxnRequest) {
 }
 
 func (c *conn) authorizeTxnOffsets(transactionalID, groupID string) wire.Code {
-	switch {
-	case !c.mayUseTransactionalID(transactionalID):
+	if !c.mayUseTransactionalID(transactionalID) {
 		return wire.TransactionalIDAuthorizationFailed
-	case !c.allows(kmsg.ACLOperationRead, groupResource, groupID):
-		return wire.GroupAuthorizationFailed
 	}
-	return wire.None
+	return c.groupDenial(kmsg.ACLOperationRead, groupID)
 }

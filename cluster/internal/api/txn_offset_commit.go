@@ -1,8 +1,6 @@
 package api
 
 import (
-	"cmp"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/cluster/internal/group"
@@ -19,8 +17,9 @@ const txnOffsetCommitAddsFrom = 5
 func (s *Server) txnOffsetCommit(c *call, req *kmsg.TxnOffsetCommitRequest) {
 	denial := c.conn.authorizeTxnOffsets(req.TransactionalID, req.Group)
 	refused := sift(&req.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) (kmsg.TxnOffsetCommitResponseTopic, bool) {
-		answer, code := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}, cmp.Or(denial, wire.TopicAuthorizationFailed)
-		if denial == wire.None && c.conn.allows(kmsg.ACLOperationRead, topicResource, t.Topic) {
+		answer := kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic}
+		code := c.conn.topicDenial(denial, kmsg.ACLOperationRead, t.Topic)
+		if code == wire.None {
 			return answer, false
 		}
 		for _, p := range t.Partitions {

@@ -16,9 +16,10 @@ import (
 // otherwise give an offset from before its successor's transactions, and an
 // exactly-once application would process those records again.
 
+// The versions at which the shape of OffsetFetch changes.
 const (
-	firstFetchWithGroupError = 2
-	firstFetchWithGroups     = 8
+	FirstFetchWithGroupError = 2
+	FirstFetchWithGroups     = 8
 )
 
 type (
@@ -29,7 +30,7 @@ type (
 
 func (c *Coordinator) fetchOffsets(req *kmsg.OffsetFetchRequest, reply func(kmsg.Response)) {
 	resp := req.ResponseKind().(*kmsg.OffsetFetchResponse)
-	if req.Version < firstFetchWithGroups {
+	if req.Version < FirstFetchWithGroups {
 		c.fetchOneGroup(req, resp, reply)
 		return
 	}
@@ -55,7 +56,7 @@ func (c *Coordinator) fetchOneGroup(req *kmsg.OffsetFetchRequest, resp *kmsg.Off
 	}
 	c.fetch(req.Group, wanted, req.RequireStable, func(topics []fetchedTopic, code wire.Code) {
 		resp.ErrorCode = int16(code)
-		if code != wire.None && req.Version < firstFetchWithGroupError {
+		if code != wire.None && req.Version < FirstFetchWithGroupError {
 			topics = new(group).lookUp(wanted, false, func(string) (none [16]byte) { return none })
 		}
 		for _, t := range topics {

@@ -1,13 +1,11 @@
 package group_test
 
 import (
-	"log/slog"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbench/kbench/engine/record"
-	"github.com/kbench/kbench/net/wire"
 )
 
 // FuzzGroupRecords loads any record from the offsets topic. The coordinator may
@@ -22,16 +20,7 @@ func FuzzGroupRecords(f *testing.F) {
 		}).AppendTo(nil))
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		var builder record.Builder
-		builder.Append(0, key, value, nil)
-		batch, err := builder.Finish(record.None, record.NoProducer)
-		if err != nil {
-			t.Fatal(err)
-		}
-		w := newWorld(t, 1, nil, slog.DiscardHandler)
-		w.log.Append(0, 0, []record.Batch{batch}, func(wire.Code) {})
-		w.log.ChangeLeader(true)
-		w.coordinator.Elected(0, 1, w.log.Epoch)
+		w := loaded(t, record.None, key, value)
 		if ask[*kmsg.OffsetFetchResponse](w, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{{Group: "shop"}}}) == nil ||
 			ask[*kmsg.DescribeGroupsResponse](w, &kmsg.DescribeGroupsRequest{Groups: []string{"shop"}}) == nil {
 			t.Error("there was no answer")

@@ -18,6 +18,21 @@ func ask[R kmsg.Response](w *world, req kmsg.Request) (resp R) {
 	return resp
 }
 
+// loaded returns a world whose coordinator was elected over a log of one record.
+func loaded(t *testing.T, codec record.Codec, key, value []byte) *world {
+	var builder record.Builder
+	builder.Append(0, key, value, nil)
+	batch, err := builder.Finish(codec, record.NoProducer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld(t, 1, nil, slog.DiscardHandler)
+	w.log.Append(0, 0, []record.Batch{batch}, func(wire.Code) {})
+	w.log.ChangeLeader(true)
+	w.coordinator.Elected(0, 1, w.log.Epoch)
+	return w
+}
+
 func TestLoadingRecordsOfOtherVersions(t *testing.T) {
 	key := func(keyType int16) []byte {
 		return (&kmsg.OffsetCommitKey{Version: keyType, Group: "shop", Topic: "orders"}).AppendTo(nil)
@@ -35,16 +50,7 @@ func TestLoadingRecordsOfOtherVersions(t *testing.T) {
 		"a value cut short":      {key(1), value(3)[:9], "shop NOT_COORDINATOR"},
 		"no key":                 {nil, value(3), "shop NOT_COORDINATOR"},
 	} {
-		var builder record.Builder
-		builder.Append(0, c.key, c.value, nil)
-		batch, err := builder.Finish(record.Gzip, record.NoProducer)
-		if err != nil {
-			t.Fatal(err)
-		}
-		w := newWorld(t, 1, nil, slog.DiscardHandler)
-		w.log.Append(0, 0, []record.Batch{batch}, func(wire.Code) {})
-		w.log.ChangeLeader(true)
-		w.coordinator.Elected(0, 1, w.log.Epoch)
+		w := loaded(t, record.Gzip, c.key, c.value)
 		resp := ask[*kmsg.OffsetFetchResponse](w, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{{Group: "shop"}}})
 		if got := showFetch(resp); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

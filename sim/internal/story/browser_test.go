@@ -3,19 +3,14 @@
 package story
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"html"
-	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/kbench/kbench/internal/browsertest"
 )
 
 // visitor is added to the page. It uses the controls as a person would, and notes
@@ -43,31 +38,13 @@ type sight struct {
 	Images                        int
 }
 
-// visit opens the page in Chromium. KBENCH_CHROMIUM names another binary.
 func visit(t *testing.T, s *Story, fragment string) (seen []sight) {
-	dir := t.TempDir()
-	page := url.URL{Scheme: "file", Path: filepath.Join(dir, "page.html"), Fragment: fragment}
-	if err := os.WriteFile(page.Path, []byte(pageOf(t, s)+visitor), 0o644); err != nil {
-		t.Fatal(err)
+	dom := browsertest.Render(t, pageOf(t, s)+visitor, fragment)
+	output := regexp.MustCompile(`<output>(.*)</output>`).FindStringSubmatch(dom)
+	if output == nil {
+		t.Fatalf("the visitor left no notes:\n%s", dom)
 	}
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--user-data-dir=" + filepath.Join(dir, "profile"), "--enable-logging=stderr", "--dump-dom", page.String(),
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // Chromium does not start as root otherwise
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
-	defer cancel()
-	var log strings.Builder
-	cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv("KBENCH_CHROMIUM"), "chromium"), args...)
-	cmd.Stderr = &log
-	dom, err := cmd.Output()
-	output := regexp.MustCompile(`<output>(.*)</output>`).FindSubmatch(dom)
-	if err != nil || output == nil || strings.Contains(log.String(), ":CONSOLE") {
-		t.Fatalf("%v\n%s", err, &log)
-	}
-	if err := json.Unmarshal([]byte(html.UnescapeString(string(output[1]))), &seen); err != nil {
+	if err := json.Unmarshal([]byte(html.UnescapeString(output[1])), &seen); err != nil {
 		t.Fatal(err)
 	}
 	return seen

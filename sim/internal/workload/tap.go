@@ -96,45 +96,54 @@ func (t *Tap) onResponse(to *world.Conn, frame []byte) {
 	}
 }
 
+// openCommits are the offsets of a request that has not been answered.
+type openCommits struct {
+	group     *check.Group
+	succeeded map[check.TopicPartition]func()
+}
+
+func (t *Tap) newCommits(group string) openCommits {
+	return openCommits{t.Checker.Group(group), map[check.TopicPartition]func(){}}
+}
+
+func (c openCommits) answered(topic string, partition int32, code wire.Code) {
+	switch code {
+	case wire.None:
+		c.succeeded[check.TopicPartition{Topic: topic, Partition: partition}]()
+	case wire.IllegalGeneration, wire.UnknownMemberID:
+		c.group.RefusedStale()
+	}
+}
+
 func (t *Tap) onCommit(request *kmsg.OffsetCommitRequest) func(kmsg.Response) {
-	group, succeeded := t.Checker.Group(request.Group), map[check.TopicPartition]func(){}
+	commits := t.newCommits(request.Group)
 	for _, topic := range request.Topics {
 		for _, part := range topic.Partitions {
 			tp := check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}
-			succeeded[tp] = group.Commit(request.Generation, tp, part.Offset)
+			commits.succeeded[tp] = commits.group.Commit(request.Generation, tp, part.Offset)
 		}
 	}
 	return func(response kmsg.Response) {
 		for _, topic := range response.(*kmsg.OffsetCommitResponse).Topics {
 			for _, part := range topic.Partitions {
-				switch wire.Code(part.ErrorCode) {
-				case wire.None:
-					succeeded[check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}]()
-				case wire.IllegalGeneration, wire.UnknownMemberID:
-					group.RefusedStale()
-				}
+				commits.answered(topic.Topic, part.Partition, wire.Code(part.ErrorCode))
 			}
 		}
 	}
 }
 
 func (t *Tap) onTransactionalCommit(request *kmsg.TxnOffsetCommitRequest) func(kmsg.Response) {
-	group, succeeded := t.Checker.Group(request.Group), map[check.TopicPartition]func(){}
+	commits := t.newCommits(request.Group)
 	for _, topic := range request.Topics {
 		for _, part := range topic.Partitions {
 			tp := check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}
-			succeeded[tp] = group.CommitInTransaction(request.Generation, tp, part.Offset, *cmp.Or(part.Metadata, new("")))
+			commits.succeeded[tp] = commits.group.CommitInTransaction(request.Generation, tp, part.Offset, *cmp.Or(part.Metadata, new("")))
 		}
 	}
 	return func(response kmsg.Response) {
 		for _, topic := range response.(*kmsg.TxnOffsetCommitResponse).Topics {
 			for _, part := range topic.Partitions {
-				switch wire.Code(part.ErrorCode) {
-				case wire.None:
-					succeeded[check.TopicPartition{Topic: topic.Topic, Partition: part.Partition}]()
-				case wire.IllegalGeneration, wire.UnknownMemberID:
-					group.RefusedStale()
-				}
+				commits.answered(topic.Topic, part.Partition, wire.Code(part.ErrorCode))
 			}
 		}
 	}
