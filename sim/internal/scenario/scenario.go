@@ -7,6 +7,10 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -126,4 +130,24 @@ func (s *Scenario) YAML() ([]byte, error) {
 	}
 	err := encoder.Close()
 	return out.Bytes(), err
+}
+
+// SplitPartition reads a name such as "orders-2". A topic's name alone stands for
+// its partition 0, and no name for that of the first topic.
+func (s *Scenario) SplitPartition(name string) check.TopicPartition {
+	name = cmp.Or(name, s.Topics[0].Name)
+	if i := strings.LastIndexByte(name, '-'); i > 0 && s.Topic(name) == nil {
+		if index, err := strconv.ParseInt(name[i+1:], 10, 32); err == nil {
+			return check.TopicPartition{Topic: name[:i], Partition: int32(index)}
+		}
+	}
+	return check.TopicPartition{Topic: name}
+}
+
+// Topic returns the topic of that name that the scenario starts with, or nil.
+func (s *Scenario) Topic(name string) *Topic {
+	if i := slices.IndexFunc(s.Topics, func(t Topic) bool { return t.Name == name }); i >= 0 {
+		return &s.Topics[i]
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,58 +19,6 @@ const (
 	maxRecordSize = 1000
 	maxDuration   = time.Hour
 )
-
-// FillDefaults sets whatever was left out.
-func (s *Scenario) FillDefaults() {
-	s.Profile = cmp.Or(s.Profile, check.Inside)
-	c := &s.Cluster
-	c.Brokers = cmp.Or(c.Brokers, 3)
-	if c.Controllers == 0 {
-		if c.Controllers = 3; c.Brokers < 3 && !c.Dedicated {
-			c.Controllers = 1
-		}
-	}
-	c.Latency, c.DiskLatency = cmp.Or(c.Latency, time.Millisecond), cmp.Or(c.DiskLatency, 2*time.Millisecond)
-	if len(s.Topics) == 0 {
-		s.Topics = []Topic{{Name: "events"}}
-	}
-	for i := range s.Topics {
-		t := &s.Topics[i]
-		t.Partitions = cmp.Or(t.Partitions, 1)
-		t.ReplicationFactor = cmp.Or(t.ReplicationFactor, len(t.Replicas), min(3, c.Brokers))
-	}
-	for i := range s.Producers {
-		p := &s.Producers[i]
-		p.Topic, p.Burst, p.Size = cmp.Or(p.Topic, s.Topics[0].Name), cmp.Or(p.Burst, 1), cmp.Or(p.Size, 16)
-	}
-	for i := range s.Consumers {
-		c := &s.Consumers[i]
-		if c.Topic = cmp.Or(c.Topic, s.Topics[0].Name); c.Group != "" {
-			c.Commit = cmp.Or(c.Commit, CommitAfter)
-		}
-	}
-	s.fillProcessors()
-}
-
-// SplitPartition reads a name such as "orders-2". A topic's name alone stands for
-// its partition 0, and no name for that of the first topic.
-func (s *Scenario) SplitPartition(name string) check.TopicPartition {
-	name = cmp.Or(name, s.Topics[0].Name)
-	if i := strings.LastIndexByte(name, '-'); i > 0 && s.Topic(name) == nil {
-		if index, err := strconv.ParseInt(name[i+1:], 10, 32); err == nil {
-			return check.TopicPartition{Topic: name[:i], Partition: int32(index)}
-		}
-	}
-	return check.TopicPartition{Topic: name}
-}
-
-// Topic returns the topic of that name that the scenario starts with, or nil.
-func (s *Scenario) Topic(name string) *Topic {
-	if i := slices.IndexFunc(s.Topics, func(t Topic) bool { return t.Name == name }); i >= 0 {
-		return &s.Topics[i]
-	}
-	return nil
-}
 
 // A validator keeps the first error, and the names that have been defined.
 type validator struct {

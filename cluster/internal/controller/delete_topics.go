@@ -1,0 +1,63 @@
+package controller
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbench/kbench/cluster/internal/meta"
+	"github.com/kbench/kbench/net/wire"
+)
+
+func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.DeleteTopicsResponse)
+	topics := req.Topics
+	for _, name := range req.TopicNames {
+		topics = append(topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	for named, repeated := range once(topics, mentionOf) {
+		result := kmsg.DeleteTopicsResponseTopic{Topic: named.Topic, TopicID: named.TopicID}
+		t, refused := d.topicToDelete(named, req.Version)
+		if repeated {
+			refused = namedTwice
+		} else if refused == nil && meta.Internal(t.Name) {
+			refused = refuse(wire.InvalidRequest, "%s holds the coordinators' state, and cannot be deleted", t.Name)
+		}
+		if result.ErrorCode, result.ErrorMessage = refused.fields(); refused == nil {
+			result.Topic, result.TopicID = &t.Name, t.ID
+			d.add(meta.Change{RemovedTopics: []meta.UUID{t.ID}})
+		}
+		resp.Topics = append(resp.Topics, result)
+	}
+	return resp
+}
+
+// A mention is how a request names a topic to delete.
+type mention struct {
+	name string
+	id   meta.UUID
+}
+
+func mentionOf(t kmsg.DeleteTopicsRequestTopic) mention {
+	if t.Topic == nil {
+		return mention{id: t.TopicID}
+	}
+	return mention{*t.Topic, t.TopicID}
+}
+
+func (d *draft) topicToDelete(named kmsg.DeleteTopicsRequestTopic, version int16) (*meta.Topic, *refusal) {
+	hasID := named.TopicID != meta.UUID{}
+	switch {
+	case !d.Config.DeleteTopicEnable && version < 3:
+		return nil, refuse(wire.InvalidRequest, "delete.topic.enable is false")
+	case !d.Config.DeleteTopicEnable:
+		return nil, refuse(wire.TopicDeletionDisabled, "delete.topic.enable is false")
+	case hasID == (named.Topic != nil):
+		return nil, refuse(wire.InvalidRequest, "name the topic either by its name or by its id")
+	case hasID && d.base.TopicByID(named.TopicID) == nil:
+		return nil, refuse(wire.UnknownTopicID, "there is no topic with the id %v", meta.UUID(named.TopicID))
+	case hasID:
+		return d.base.TopicByID(named.TopicID), nil
+	case d.base.Topic(*named.Topic) == nil:
+		return nil, refuse(wire.UnknownTopicOrPartition, "there is no topic %q", *named.Topic)
+	}
+	return d.base.Topic(*named.Topic), nil
+}

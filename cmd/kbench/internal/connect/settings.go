@@ -1,0 +1,110 @@
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kbench/kbench/internal/security"
+)
+
+// successors maps the properties of Kafka's first clients to today's.
+var successors = map[string]string{
+	"request.required.acks":              "acks",
+	"producer.type":                      "linger.ms",
+	"block.on.buffer.full":               "max.block.ms",
+	"batch.num.messages":                 "batch.size",
+	"queue.buffering.max.ms":             "linger.ms",
+	"queue.buffering.max.messages":       "buffer.memory",
+	"message.send.max.retries":           "retries",
+	"compressed.topics":                  "compression.type",
+	"topic.metadata.refresh.interval.ms": "metadata.max.age.ms",
+	"metadata.broker.list":               "bootstrap.servers",
+	"zookeeper.connect":                  "bootstrap.servers",
+}
+
+// A Role says which properties apply to a client.
+type Role int
+
+// The roles. A Consumer joins a group if group.id is set.
+const (
+	Admin Role = iota
+	Producer
+	Consumer
+)
+
+// settings is what the properties come to.
+type settings struct {
+	seeds        []string
+	common, opts []kgo.Opt // for any client; for the role
+	security     *security.Client
+	autoCreate   bool
+
+	dialTimeout, apiTimeout, maxBlock, deliveryTimeout time.Duration
+}
+
+func translate(role Role, props Properties, stderr io.Writer) (*settings, error) {
+	secured, rest, err := security.ParseClient(props)
+	if err != nil {
+		return nil, err
+	}
+	v := NewValues(rest)
+	seeds, err := parseSeeds(secured, v.Text("bootstrap.servers", ""))
+	if err != nil {
+		return nil, err
+	}
+	backoff := v.millis("retry.backoff.ms", 100)
+	maxBackoff := v.millis("retry.backoff.max.ms", 1000)
+	dialTimeout := v.millis("socket.connection.setup.timeout.ms", 4000)
+	s := &settings{seeds: seeds, security: secured, dialTimeout: dialTimeout, common: []kgo.Opt{
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID(v.Text("client.id", "kbench")),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(dialTimeout),
+		kgo.RequestTimeoutOverhead(v.millis("request.timeout.ms", 30_000)),
+		kgo.MetadataMaxAge(v.millis("metadata.max.age.ms", 300_000)),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(backoff<<min(max(tries-1, 0), 10), maxBackoff) }),
+	}}
+	s.common = append(s.common, secured.KgoOpts()...)
+	switch role {
+	case Admin:
+		s.apiTimeout = v.millis("default.api.timeout.ms", 60_000)
+		s.opts = []kgo.Opt{kgo.RetryTimeout(min(s.apiTimeout, 10*time.Second))}
+	case Producer:
+		s.maxBlock = v.millis("max.block.ms", 10_000)
+		s.deliveryTimeout, s.autoCreate = v.millis("delivery.timeout.ms", 120_000), true
+		s.opts = producerOptions(v)
+	case Consumer:
+		s.maxBlock, s.autoCreate = 5*time.Second, v.Bool("allow.auto.create.topics", true)
+		s.opts = consumerOptions(v)
+	}
+	return s, v.Finish(stderr)
+}
+
+func parseSeeds(secured *security.Client, list string) ([]string, error) {
+	var seeds []string
+	for seed := range strings.SplitSeq(list, ",") {
+		seed, err := secured.CutScheme(strings.TrimSpace(seed))
+		if err != nil {
+			return nil, err
+		} else if seed == "" {
+			continue
+		}
+		host, port, _ := net.SplitHostPort(seed)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
+			return nil, fmt.Errorf("bootstrap server %q is not of the form HOST:PORT", seed)
+		}
+		seeds = append(seeds, seed)
+	}
+	if len(seeds) == 0 {
+		return nil, errors.New("no address: give --bootstrap-server HOST:PORT")
+	}
+	return seeds, nil
+}
