@@ -5,14 +5,7 @@ import (
 	"debug/buildinfo"
 	"errors"
 	"maps"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 
-	"github.com/kbench/kbench/perf/internal/ceiling"
-	"github.com/kbench/kbench/perf/internal/child"
 	"github.com/kbench/kbench/perf/peers"
 	"github.com/kbench/kbench/perf/suites"
 )
@@ -117,33 +110,4 @@ func (c Contestant) start(ctx context.Context, cfg peers.Config) (sys *system, e
 		return nil, errors.Join(err, sys.close())
 	}
 	return sys, nil
-}
-
-func (sys *system) startCeiling(ctx context.Context, parent string) (err error) {
-	if sys.probeDir, err = os.MkdirTemp(parent, "ceiling-"); err != nil {
-		return err
-	}
-	cmd := exec.Command(sys.ceilingBinary, CeilingCommand, sys.probeDir)
-	if sys.probe, err = child.Start(ctx, cmd, filepath.Join(sys.probeDir, "output"), ceiling.ReadyMarker); err != nil {
-		return err
-	}
-	sys.reach(strings.TrimPrefix(sys.probe.ReadyLine, ceiling.ReadyMarker))
-	return nil
-}
-
-// CeilingCommand is the command of a kbench binary that calls ServeCeiling with
-// its one argument.
-const CeilingCommand = "ceiling-probe"
-
-// ServeCeiling is the ceiling's process. It listens on a free loopback port,
-// prints the address, and keeps records in dir until ctx ends.
-func ServeCeiling(ctx context.Context, dir string) error {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return err
-	}
-	if _, err := os.Stdout.WriteString(ceiling.ReadyMarker + listener.Addr().String() + "\n"); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	return ceiling.Serve(ctx, listener, dir)
 }

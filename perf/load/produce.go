@@ -157,7 +157,7 @@ func (t *team) run(ctx context.Context, hooks Hooks, p *phase) (*Summary, error)
 	}
 	summary := p.meter.end(ended, attempted)
 	summary.Notes = t.notes(summary, lag, len(t.senders))
-	if lag > lagWorthNoting && ctx.Err() == nil && attempted < p.scheduled() {
+	if lag > lagWorthNoting && ctx.Err() == nil && float64(p.scheduled()-attempted) > p.rate*lagWorthNoting.Seconds() {
 		summary.Notes = append(summary.Notes, "the time ran out with records still due, so the latencies leave out those that waited longest to be sent")
 	}
 	if ctx.Err() != nil {

@@ -3,42 +3,17 @@
 package report
 
 import (
-	"cmp"
-	"context"
-	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/kbench/kbench/internal/browsertest"
 )
 
-// browse returns the page's elements as Chromium has them once the script has
-// run. KBENCH_CHROMIUM names another binary.
+// browse returns the page's elements once its script has run, without the script.
 func browse(t *testing.T, d Dashboard, fragment string) string {
-	dir := t.TempDir()
-	page := url.URL{Scheme: "file", Path: filepath.Join(dir, "page.html"), Fragment: fragment}
-	check(t, os.WriteFile(page.Path, []byte(written(t, d.WriteHTML)), 0o644))
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--user-data-dir=" + filepath.Join(dir, "profile"), "--enable-logging=stderr", "--dump-dom", page.String(),
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // Chromium does not start as root otherwise
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
-	defer cancel()
-	var log strings.Builder
-	cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv("KBENCH_CHROMIUM"), "chromium"), args...)
-	cmd.Stderr = &log
-	dom, err := cmd.Output()
-	// The console has the script's errors, and any load that the page's policy blocked.
-	if err != nil || strings.Contains(log.String(), ":CONSOLE") {
-		t.Fatalf("%v\n%s", err, &log)
-	}
-	return regexp.MustCompile(`(?s)<script.*?</script>`).ReplaceAllString(string(dom), "")
+	dom := browsertest.Render(t, written(t, d.WriteHTML), fragment)
+	return regexp.MustCompile(`(?s)<script.*?</script>`).ReplaceAllString(dom, "")
 }
 
 func TestDashboardInChromium(t *testing.T) {

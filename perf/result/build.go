@@ -2,12 +2,9 @@ package result
 
 import (
 	"math"
-	"regexp"
 	"runtime"
-	"strings"
 	"time"
 
-	"github.com/kbench/kbench/internal/security"
 	"github.com/kbench/kbench/perf/internal/host"
 )
 
@@ -54,24 +51,4 @@ func (c *Case) Add(contestant string, s Sample) {
 		c.Rounds = map[string][]Round{}
 	}
 	c.Rounds[contestant] = append(c.Rounds[contestant], s.Round)
-}
-
-var secretKey = regexp.MustCompile(`(?i)password|secret|token|credential|jaas|user\.info|\.key$`)
-
-var listenerPrefix = regexp.MustCompile(`^listener\.name\.[^.]+\.`)
-
-func mayBeSecret(key string) bool {
-	key = listenerPrefix.ReplaceAllString(strings.TrimSpace(key), "")
-	return secretKey.MatchString(key) || security.IsKey(key) && key != "security.protocol" && key != "sasl.mechanism"
-}
-
-// AddProperties copies Kafka properties into settings, each under prefix, and
-// hides the values of those that may hold a secret.
-func AddProperties(settings map[string]string, prefix string, properties map[string]string) {
-	for key, value := range properties {
-		if mayBeSecret(key) {
-			value = "[hidden]"
-		}
-		settings[prefix+key] = value
-	}
 }
