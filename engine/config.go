@@ -31,6 +31,8 @@ type Config struct {
 	MinCleanableDirtyRatio float64
 
 	ProducerExpiryMs int64 // zero: never
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 func (c Config) withDefaults() Config {

@@ -24,6 +24,8 @@ type StoreOptions struct {
 	Cache          Cache // nil: none
 	// Rules is for the simulator.
 	Rules rules.Rules
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // A Store opens logs, and holds the limits that they share. It is safe for

@@ -13,6 +13,8 @@ type Policy struct {
 	// MaxTimestampMs]. NoTimestamp always passes.
 	CheckTimestamps                bool
 	MinTimestampMs, MaxTimestampMs int64
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // Validate checks a batch from a producer: its CRC, its header, and every

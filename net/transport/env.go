@@ -7,7 +7,7 @@
 // the socket is full. File ranges leave by sendfile on Linux, and are copied
 // in pieces under TLS.
 //
-// The package serves kbench's own broker and client, and is not a stable API.
+// The package serves kbench's own broker and client.
 package transport
 
 import (

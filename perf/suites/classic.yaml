@@ -44,10 +44,10 @@ cases:
     megabytes: 60
     producer: {batch.size: 128000}
 
-  # Each round appends to a topic that holds this much already.
+  # The rounds append to one topic, so the middle one finds 2 or 20 million records.
   - name: stored
     kind: produce
-    sweep: {stored_records: [1_500_000, 15_000_000]}
+    sweep: {stored_records: [1_000_000, 19_000_000]}
     replicas: 1
 
   - name: end-to-end

@@ -23,6 +23,7 @@ cases:
     kind: stream
     sweep: {producer.linger.ms: [0, 5, 20]}
     rate: 20_000
+    producer: {batch.size: 1000000}
     duration: 500ms
 
   - name: codec-json
@@ -36,6 +37,7 @@ cases:
     sweep: {producer.compression.type: [none, lz4, zstd]}
     megabytes: 30
 
+  # With one replica, 1 and all wait for the same. Add --brokers 3 to see them differ.
   - name: acks
     kind: produce
     sweep: {producer.acks: [0, 1, all]}
