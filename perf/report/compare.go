@@ -68,6 +68,8 @@ type Comparison struct {
 // CompareOptions tune a comparison.
 type CompareOptions struct {
 	Threshold float64 // zero is DefaultThreshold
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // Compare judges the system under test of one run against that of another.

@@ -48,6 +48,8 @@ type GateOptions struct {
 	MaxBatches int
 	// Log is told why another batch is run.
 	Log io.Writer
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // Gate measures batches of rounds, each on new processes, until Judge can tell

@@ -19,6 +19,8 @@ import (
 type TableOptions struct {
 	Markdown bool
 	Details  bool // include the metrics marked Detail
+
+	_ [0]func() // rules out ==, so that a field of any type can be added
 }
 
 // WriteTable prints each metric's median over the rounds. Beside every further
