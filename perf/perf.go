@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kbench/kbench/perf/internal/host"
 	"github.com/kbench/kbench/perf/load"
 	"github.com/kbench/kbench/perf/result"
 	"github.com/kbench/kbench/perf/suites"
@@ -64,6 +65,7 @@ type Session struct {
 	warming bool
 	result  *result.Result
 	rounds  int
+	memory  host.Memory
 }
 
 // Open starts the contestants and warms them up.
@@ -140,6 +142,7 @@ func (s *Session) Result() *result.Result {
 
 // Close stops the contestants and deletes what the session made.
 func (s *Session) Close() error {
+	s.memory.Close()
 	return errors.Join(s.stopAll(), os.RemoveAll(s.dir))
 }
 

@@ -75,7 +75,7 @@ func (s *Session) quiet(ctx context.Context, sys *system, bytes float64) error {
 	}
 	if sys.local() && bytes > noticeableBytes {
 		const clientBytes = 64 << 20 // its buffers draw on the same free pages
-		host.TouchMemory(int64(bytes) + clientBytes)
+		s.memory.Warm(int64(bytes) + clientBytes)
 	}
 	return nil
 }

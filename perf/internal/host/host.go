@@ -18,3 +18,6 @@ type Usage struct {
 	ResidentBytes, PeakBytes int64
 	Descriptors              int
 }
+
+// A Memory prepares free memory for the turns of a run. Its zero value is ready.
+type Memory struct{ held [][]byte }

@@ -126,17 +126,6 @@ func Evict(path string) error {
 	return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
 }
 
-// TouchMemory writes to free memory and frees it again, so that the page cache
-// next grows into pages that exist. A virtual machine hands idle pages back to
-// its host, and whoever writes to them first pays several times the usual cost.
-func TouchMemory(bytes int64) {
-	bytes = min(bytes, sizeField("/proc/meminfo", "MemFree")/2, 2<<30-1)
-	pages, err := unix.Mmap(-1, 0, int(bytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
-	if err == nil {
-		_ = unix.Munmap(pages) // cannot fail on what Mmap returned
-	}
-}
-
 // Nap sleeps for about d, and may wake early. Go's own timers round up to a
 // millisecond, which would show as latency in a throttled run.
 func Nap(d time.Duration) {

@@ -31,8 +31,11 @@ func WriteBack(string) error { return nil }
 // Evict cannot be done here.
 func Evict(string) error { return errors.ErrUnsupported }
 
-// TouchMemory does nothing here.
-func TouchMemory(int64) {}
+// Warm does nothing here.
+func (*Memory) Warm(int64) {}
+
+// Close has nothing to free.
+func (m *Memory) Close() { m.held = nil }
 
 // Nap sleeps for about d.
 func Nap(d time.Duration) { time.Sleep(d) }
