@@ -31,6 +31,8 @@ type stream interface {
 type sink interface {
 	space() []byte
 	rest()
+	// missing returns how many more bytes must come before any is of use, or 0.
+	missing() int
 }
 
 // A conn is one TCP connection.

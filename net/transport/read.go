@@ -136,6 +136,13 @@ func (r *reader) space() []byte {
 	return r.buf.bytes[r.filled:end]
 }
 
+func (r *reader) missing() int {
+	if r.filled < lengthBytes {
+		return 0
+	}
+	return lengthBytes + frameSize(r.buf.bytes) - r.filled
+}
+
 // rest gives up the buffer if it is empty, so that idle connections hold none.
 func (r *reader) rest() {
 	if r.buf != nil && r.filled == 0 {

@@ -133,6 +133,8 @@ func (c *carrier) space() []byte {
 	return c.in[:]
 }
 
+func (c *carrier) missing() int { return 0 }
+
 func (c *carrier) rest() {
 	if c.in != nil {
 		pieces.Put(c.in)

@@ -19,6 +19,10 @@ const (
 	maxVectors = 256
 	// copyBytes is how much is sent at a time of a file that the kernel does not know.
 	copyBytes = 64 << 10
+	// A reader that lacks leastLowWater bytes or more of a frame sleeps until they
+	// are there, or mostLowWater of them, and not just until the next packet.
+	leastLowWater = 128 << 10
+	mostLowWater  = 512 << 10
 )
 
 // A socket makes the system calls of one connection. Its callbacks and their
@@ -35,6 +39,7 @@ type socket struct {
 	sink       sink
 	readBytes  int
 	readErr    error
+	lowWater   int // SO_RCVLOWAT, or 0 for the default
 
 	onWritable func(fd uintptr) bool
 	flight     *flight
@@ -65,7 +70,8 @@ func (s *socket) tryRead(fd uintptr) bool {
 	switch {
 	case errno == unix.EAGAIN:
 		s.sink.rest()
-		return false
+		s.readErr = s.setLowWater(fd, s.sink.missing())
+		return s.readErr != nil
 	case errno == unix.EINTR:
 	case errno != 0:
 		s.readErr = os.NewSyscallError("recvfrom", errno)
@@ -75,6 +81,21 @@ func (s *socket) tryRead(fd uintptr) bool {
 		s.readBytes = int(n)
 	}
 	return true
+}
+
+// setLowWater comes before every wait, so no wait is for more than the sender
+// owes. The kernel wakes the reader at once if the bytes have come meanwhile, and
+// sooner than asked if its buffer fills or the connection ends.
+func (s *socket) setLowWater(fd uintptr, missing int) error {
+	bytes := 0
+	if missing >= leastLowWater {
+		bytes = min(missing, mostLowWater)
+	}
+	if bytes == s.lowWater {
+		return nil
+	}
+	s.lowWater = bytes
+	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, max(bytes, 1)))
 }
 
 func (s *socket) write(f *flight, mayWait bool) error {
