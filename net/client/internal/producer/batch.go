@@ -46,7 +46,8 @@ type batchLife struct {
 	bytes     record.Batch // nil until finished
 
 	attempts int
-	stamped  bool // it holds sequence numbers
+	stamped  bool            // it holds sequence numbers
+	header   record.Producer // what its bytes say, which until then is a guess
 	// maybeWritten is set once an attempt has ended without a clear refusal.
 	maybeWritten bool
 	lastErr      error
@@ -96,7 +97,7 @@ func (p *Producer) openBatch(part *partition, size int) *batch {
 	b.builder.Reset(b.memory)
 	b.refs.Store(1)
 	p.lastSerial++
-	b.batchLife = batchLife{part: part, serial: p.lastSerial, createdAt: p.cluster.Now(), reserved: size}
+	b.batchLife = batchLife{part: part, serial: p.lastSerial, createdAt: p.cluster.Now(), reserved: size, header: record.NoProducer}
 
 	p.unfinished++
 	p.stats.BufferedBytes += int64(size)
@@ -116,7 +117,11 @@ func (p *Producer) seal(b *batch) {
 		part.topic.stickyBytes += b.rawBytes
 	}
 	if p.Codec == record.None {
-		// It is finished when its sequence number is known, in one CRC pass.
+		// The CRC is cheap while the records are in the processor's cache, and
+		// would otherwise delay the request that an acknowledgement makes room for.
+		if stamp, ok := p.expectedStamp(b); ok {
+			b.finish(stamp)
+		}
 		b.state = ready
 		return
 	}
@@ -133,16 +138,17 @@ func (b *batch) size() int {
 	return len(b.bytes)
 }
 
-// finish gives a ready batch its final header.
+// finish gives a sealed batch its header, unless it has that one.
 func (b *batch) finish(stamp record.Producer) {
-	if b.bytes == nil {
+	before := b.header
+	if b.header = stamp; b.bytes == nil {
 		var err error
 		if b.bytes, err = b.builder.Finish(record.None, stamp); err != nil {
 			panic("an uncompressed batch within max.request.size cannot be finished: " + err.Error())
 		}
 		return
 	}
-	if stamp == record.NoProducer {
+	if stamp == before {
 		return
 	}
 	if b.attempts > 0 {

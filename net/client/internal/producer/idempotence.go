@@ -135,11 +135,29 @@ func (p *Producer) stamp(b *batch) {
 	case !p.Idempotent:
 		b.finish(record.NoProducer)
 	case !b.stamped:
-		next := &b.part.next
-		b.finish(*next)
-		b.stamped = true
-		next.Sequence = (next.Sequence + int32(len(b.senders))) & math.MaxInt32
+		b.finish(b.part.next)
+		b.stamped, b.part.next = true, b.following()
 	}
+}
+
+// following returns the numbers that come after those in b's header.
+func (b *batch) following() record.Producer {
+	next := b.header
+	next.Sequence = (next.Sequence + int32(len(b.senders))) & math.MaxInt32
+	return next
+}
+
+// expectedStamp returns the numbers that a partition's newest batch will get if
+// nothing fails. A wrong guess costs a second CRC.
+func (p *Producer) expectedStamp(b *batch) (stamp record.Producer, ok bool) {
+	if !p.Idempotent {
+		return record.NoProducer, true
+	}
+	queue := b.part.queue
+	if n := len(queue); n > 1 && !queue[n-2].stamped {
+		return queue[n-2].following(), queue[n-2].header != record.NoProducer
+	}
+	return b.part.next, b.part.hasID
 }
 
 // identify reports whether the producer has an id, and asks for one if not.
