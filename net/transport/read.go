@@ -30,7 +30,7 @@ type reader struct {
 	accepted bool
 	buf      *buffer // nil while the connection is idle
 	filled   int     // buf.bytes[:filled] is the start of the next frame
-	class    int     // the class that the latest frame needed
+	class    int     // the class that would have held the latest frames, and more
 	frames   [][]byte
 	held     int64 // bytes charged to the budget for unfinished frames
 	timed    bool  // the unfinished frame has a deadline
@@ -171,7 +171,9 @@ func (r *reader) deliver(h env.Handler) error {
 			missing = end - len(data)
 			break
 		}
-		r.class = min(classFor(end), trustedClass)
+		// A read that filled its buffer left requests behind, which could have
+		// shared the writes of these.
+		r.class = min(classFor(r.filled+1), trustedClass)
 		r.frames, data = append(r.frames, data[lengthBytes:end:end]), data[end:]
 		if len(r.frames) == maxFramesPerDelivery {
 			r.flush(h)
