@@ -16,7 +16,7 @@ import (
 
 func TestPromisedResultFiles(t *testing.T) {
 	t.Parallel()
-	for _, sample := range samples(t, "result-v%d.json", result.Version, makeResult) {
+	for _, sample := range samples(t, "result-v%d.json", result.New("", "").Version, makeResult) {
 		r, err := result.Read(sample)
 		check(t, err)
 		stored, err := os.ReadFile(sample)

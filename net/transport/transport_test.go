@@ -139,6 +139,41 @@ func TestFramesOfAnySizeSurviveAnySplitting(t *testing.T) {
 	roundTrip(t, s.listenTLS(t, echo).dial(t), stream, random)
 }
 
+// The reader sleeps through the packets of a large frame. The pauses let it fall
+// asleep with much, then little, and then nothing of a frame missing.
+func TestAPauseInALargeFrameDelaysNoLaterByte(t *testing.T) {
+	source := rand.NewChaCha8([32]byte{2})
+	for _, receiveBufferBytes := range []int{0, 128 << 10} {
+		s := serve(t, transport.Options{ReceiveBufferBytes: receiveBufferBytes}, echo)
+		c, large := s.dial(t), randomFrame(source, 1<<20)
+		for _, pieces := range [][][]byte{
+			{large[:10], large[10 : 800<<10], large[800<<10 : 1<<20], large[1<<20:]},
+			{large[:10], large[10:]},
+			{randomFrame(source, 1)},
+		} {
+			for _, piece := range pieces {
+				time.Sleep(20 * time.Millisecond)
+				if _, err := c.Write(piece); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want := bytes.Join(pieces, nil)
+			got := make([]byte, len(want))
+			if _, err := io.ReadFull(c, got); err != nil || !bytes.Equal(got, want) {
+				t.Fatalf("the echo of %d bytes differs (error: %v)", len(want), err)
+			}
+		}
+		if _, err := c.Write(large[:10]); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(20 * time.Millisecond)
+		c.Close()
+		if err := await(t, s.closed); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatalf("an end inside a frame gave %v", err)
+		}
+	}
+}
+
 func TestBadFramesCostOnlyTheirConnection(t *testing.T) {
 	s := serve(t, transport.Options{MaxFrameBytes: 1000}, echo)
 	good := s.dial(t)
