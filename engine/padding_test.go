@@ -79,6 +79,25 @@ func TestZerosInPlaceOfABatchAreAGap(t *testing.T) {
 	}
 }
 
+func TestZerosThatPaddingCannotExplainAreReported(t *testing.T) {
+	for name, c := range map[string]struct {
+		config      Config
+		keep, zeros int
+	}{
+		"too many":                 {Config{}, 900, 4096 - 900},
+		"not to the end of a unit": {Config{}, 3600, 300},
+		"in a log that never pads": {Config{FlushMessages: 1}, 3600, 4096 - 3600},
+	} {
+		f := newFixture(t, c.config)
+		f.fill(13, valueOf300)
+		f.Abandon()
+		f.edit(pathOf(0, ".log"), func(data []byte) []byte { return append(data[:c.keep], make([]byte, c.zeros)...) })
+		if f.ok(f.open()); int(f.End()) != c.keep/300 || int(f.recovery.DroppedBytes) != c.zeros {
+			t.Errorf("%s: the log ends at %d: %s", name, f.End(), f.recovery)
+		}
+	}
+}
+
 func TestNoRoomForPaddingFailsNoAppend(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.fill(3, valueOf300)

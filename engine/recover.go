@@ -165,14 +165,15 @@ func (o *opener) adoptActive(summary segment.Summary, sealed bool) (abortsLost b
 
 // checkTail takes in the batches past the mark, and reports whether it stopped
 // at a gap: a batch that is torn, or a segment that does not begin where the one
-// before it ends. Zeros from the last batch to the end of its file are padding.
+// before it ends. Zeros that end a file are no gap if the next segment shows that
+// nothing is missing, or if the log would have written them as padding.
 //
 // In a foreign folder compaction has left gaps, and nothing says what was
 // synced. So only the very end of the last segment may be torn.
 func (o *opener) checkTail(foreign bool) (torn bool, err error) {
 	for later := o.basesAfter(o.active().Base); ; later = later[1:] {
 		err := o.checkActive()
-		if isCorruption(err) && (len(later) == 0 || later[0] == o.End()) {
+		if isCorruption(err) && (len(later) == 0 && o.mayBePadded() || len(later) > 0 && later[0] == o.End()) {
 			if padded, readErr := o.findPadding(); padded || readErr != nil {
 				err = readErr
 			}
@@ -230,6 +231,10 @@ func (o *opener) checkActive() error {
 	o.mark.wanted = o.mark.wanted || o.Backlogged()
 	return scanner.Err()
 }
+
+// mayBePadded keeps other zeros from passing in silence: they stand for batches
+// that a power loss or the disk has lost.
+func (o *opener) mayBePadded() bool { return !o.promisesSyncs() && o.active().HasPaddedLength() }
 
 // findPadding reports whether only zeros follow the active segment's batches, and
 // notes them as space to be written over or trimmed.

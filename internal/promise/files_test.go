@@ -16,7 +16,11 @@ import (
 
 func TestPromisedResultFiles(t *testing.T) {
 	t.Parallel()
-	for _, sample := range samples(t, "result-v%d.json", result.New("", "").Version, makeResult) {
+	current := result.New("sample", "")
+	current.Contestants = []result.Contestant{{Name: "kbench"}}
+	_, err := current.Marshal() // gives it this build's version
+	check(t, err)
+	for _, sample := range samples(t, "result-v%d.json", current.Version, makeResult) {
 		r, err := result.Read(sample)
 		check(t, err)
 		stored, err := os.ReadFile(sample)

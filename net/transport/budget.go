@@ -22,6 +22,9 @@ const (
 type budget struct {
 	// scarce tells readers to take no more than they could wait with.
 	scarce atomic.Bool
+	// halfUsed tells them to take no more than their frames need.
+	halfUsed atomic.Bool
+	total    int64
 
 	mu         sync.Mutex
 	free       int64
@@ -34,7 +37,9 @@ type holding struct {
 	since time.Time
 }
 
-func newBudget(bytes int64) *budget { return &budget{free: bytes, holders: map[*conn]holding{}} }
+func newBudget(bytes int64) *budget {
+	return &budget{total: bytes, free: bytes, holders: map[*conn]holding{}}
+}
 
 // set changes what c holds. It returns when that fits, or when c has ended.
 func (b *budget) set(c *conn, bytes int64) {
@@ -59,6 +64,7 @@ func (b *budget) try(c *conn, bytes int64) (done bool, stalled *conn) {
 	if more := bytes - own.bytes; more <= max(b.free, 0) || alone {
 		b.free -= more
 		b.scarce.Store(b.free < int64(classBytes(trustedClass)))
+		b.halfUsed.Store(b.free < b.total/2)
 		if bytes == 0 {
 			delete(b.holders, c)
 			return true, nil

@@ -30,7 +30,7 @@ type reader struct {
 	accepted bool
 	buf      *buffer // nil while the connection is idle
 	filled   int     // buf.bytes[:filled] is the start of the next frame
-	class    int     // the class that would have held the latest frames, and more
+	class    int     // the class that the latest frame wanted
 	frames   [][]byte
 	held     int64 // bytes charged to the budget for unfinished frames
 	timed    bool  // the unfinished frame has a deadline
@@ -171,9 +171,7 @@ func (r *reader) deliver(h env.Handler) error {
 			missing = end - len(data)
 			break
 		}
-		// A read that filled its buffer left requests behind, which could have
-		// shared the writes of these.
-		r.class = min(classFor(r.filled+1), trustedClass)
+		r.class = min(classFor(r.wanted(end)), trustedClass)
 		r.frames, data = append(r.frames, data[lengthBytes:end:end]), data[end:]
 		if len(r.frames) == maxFramesPerDelivery {
 			r.flush(h)
@@ -184,6 +182,16 @@ func (r *reader) deliver(h env.Handler) error {
 		r.keep(data, missing)
 	}
 	return err
+}
+
+// wanted returns the size of buffer to use after a frame of so many bytes. A read
+// that filled its buffer left requests behind, which could have shared the writes
+// of these.
+func (r *reader) wanted(frameBytes int) int {
+	if r.accepted && r.conn.env.unfinished.halfUsed.Load() {
+		return frameBytes
+	}
+	return r.filled + 1
 }
 
 func (r *reader) flush(h env.Handler) {

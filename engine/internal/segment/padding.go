@@ -54,6 +54,19 @@ func (s *Segment) Pad(bytes, nowMs int64) {
 
 func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
+// HasPaddedLength reports whether the file is as long as Pad could have made it,
+// which is also if the Write that was to follow never came.
+func (s *Segment) HasPaddedLength() bool {
+	h, err := s.Acquire()
+	if err != nil {
+		return false
+	}
+	defer h.Release()
+	unit := h.File.CacheUnit()
+	size, err := h.File.Size()
+	return err == nil && unit > 0 && size%unit == 0 && size-s.Size < 2*unit
+}
+
 // ZerosFrom reports whether the file holds nothing but zeros from pos on.
 func (f *Files) ZerosFrom(pos int64) (bool, error) {
 	h, err := f.Acquire()

@@ -3,6 +3,7 @@ package ceiling
 import (
 	"sort"
 	"sync"
+	"time"
 
 	"github.com/kbench/kbench/engine/record"
 	"github.com/kbench/kbench/engine/vfs"
@@ -18,8 +19,9 @@ type partition struct {
 	mu       sync.Mutex
 	marks    []mark // where each batch begins, and then the end
 	reserved int64
-	// Small appends are cheaper over zeros, written a unit of the cache at a time.
-	unit int64
+	// A busy partition is padded a unit at a time, as the engine's logs are.
+	unit        int64
+	enteredUnit time.Time
 }
 
 var zeros [vfs.MaxCacheUnit]byte
@@ -53,8 +55,11 @@ func (p *partition) append(batches [][]byte) error {
 		p.file.Hint(vfs.Reserve, start.pos, p.reserved-start.pos)
 	}
 	if end.pos-start.pos < p.unit && (end.pos-1)/p.unit > (start.pos-1)/p.unit {
-		if _, err := p.file.WriteAt(zeros[:p.unit], (end.pos-1)/p.unit*p.unit); err != nil {
-			return err
+		before := p.enteredUnit
+		if p.enteredUnit = time.Now(); p.enteredUnit.Sub(before) < time.Second {
+			if _, err := p.file.WriteAt(zeros[:p.unit], (end.pos-1)/p.unit*p.unit); err != nil {
+				return err
+			}
 		}
 	}
 	if err := p.file.WriteVecAt(batches, start.pos); err != nil {

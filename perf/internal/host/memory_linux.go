@@ -6,11 +6,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"golang.org/x/sys/unix"
 )
 
 const (
 	mostWarmBytes = 6 << 30
+	mostMappings  = 16
+	// largestOrder is that of the kernel's largest free blocks. A guest that hands
+	// none back reports from an order above it, or from -1.
+	largestOrder = 10
 	// Holding one page in so many keeps the rest from merging into a block that
 	// is large enough to be handed back.
 	pagesPerHeld = 256
@@ -28,27 +33,30 @@ const (
 // blocks, which are used first, and keeps more from becoming large until Close.
 func (m *Memory) Warm(bytes int64) {
 	order, handsBack := number("/sys/module/page_reporting/parameters/page_reporting_order")
-	if handsBack = handsBack && 0 <= order && order < 16; handsBack {
+	if handsBack = handsBack && 0 <= order && order <= largestOrder; handsBack {
 		all, large := freeBelow(int(order))
-		if len(m.held) > 0 && large > bytes {
+		if len(m.held) > 0 && large > bytes || len(m.held) == mostMappings {
 			return
 		}
 		bytes += all + bytes/2
 	}
 	bytes = min(bytes, sizeField("/proc/meminfo", "MemFree")/2, mostWarmBytes)
-	if limit, limited := number("/sys/fs/cgroup/memory.max"); limited {
-		bytes = min(bytes, limit/4)
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		bytes = min(bytes, int64(limit/4))
 	}
-	pages, err := unix.Mmap(-1, 0, int(bytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
-	switch {
-	case err != nil:
-	case handsBack:
-		m.held = append(m.held, pages)
-		for run := range slices.Chunk(pages, pagesPerHeld*os.Getpagesize()) {
-			_ = unix.Madvise(run[min(os.Getpagesize(), len(run)):], unix.MADV_DONTNEED) // at worst they stay held
-		}
-	default:
+	pages, err := unix.Mmap(-1, 0, int(bytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return
+	}
+	// Part of a huge page cannot be freed. This fails only where there are none.
+	_ = unix.Madvise(pages, unix.MADV_NOHUGEPAGE)
+	if unix.Madvise(pages, unix.MADV_POPULATE_WRITE) != nil || !handsBack {
 		_ = unix.Munmap(pages) // cannot fail on what Mmap returned
+		return
+	}
+	m.held = append(m.held, pages)
+	for run := range slices.Chunk(pages, pagesPerHeld*os.Getpagesize()) {
+		_ = unix.Madvise(run[min(os.Getpagesize(), len(run)):], unix.MADV_DONTNEED) // at worst they stay held
 	}
 }
 
