@@ -1,7 +1,8 @@
 version: 1
 name: single
 description: "One broker: throughput, latency, memory and start-up"
-rounds: 5
+# Rounds are short, and on a small virtual machine differ by a third.
+rounds: 11
 
 # Clients keep Kafka's defaults: acks=all, idempotence, batches of 16 KiB.
 defaults:
