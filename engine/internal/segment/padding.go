@@ -23,8 +23,8 @@ type padding struct {
 
 // Pad comes before a Write of so many bytes. If that is small and enters a new
 // cache unit of a busy segment, Pad fills the unit with zeros. The system then
-// caches it as one piece, and appending over that takes half the processor time
-// of growing the file page by page.
+// caches it as one piece, and appending over that takes much less processor time
+// than growing the file page by page.
 //
 // So a file may be longer than its batches, and what follows them is zeros.
 func (s *Segment) Pad(bytes, nowMs int64) {
