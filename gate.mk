@@ -36,13 +36,14 @@ dashboard: build
 	mkdir -p "$(RESULTS)"
 	bin/kbench report dashboard "$(RESULTS)" --out "$(DASHBOARD)"
 
-# The README's picture, of the measurements that are kept in results/.
+# The README's picture, of the one-broker run that is kept in results/.
 PICTURE ?= docs/dashboard.png
-PICTURE_RESULTS ?= results
+PICTURE_RESULTS ?= results/single-*.json
 PICTURE_SECTION ?= systems
 dashboard-picture: build
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
-	bin/kbench report dashboard "$(PICTURE_RESULTS)" --out "$$work/page.html"; \
+	cp $(PICTURE_RESULTS) "$$work"; \
+	bin/kbench report dashboard "$$work" --out "$$work/page.html"; \
 	echo '<style>section:has(~ #$(PICTURE_SECTION)) { display: none }</style>' >>"$$work/page.html"; \
 	$(CHROMIUM) --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
 		--disable-sync $$([ "$$(id -u)" != 0 ] || echo --no-sandbox) --user-data-dir="$$work/profile" --log-level=3 \
