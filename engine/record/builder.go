@@ -166,17 +166,9 @@ func fieldLength(field []byte) uint64 {
 	return uint64(len(field)) << 1
 }
 
-// varintSize branches for the usual widths, which repeat from record to record:
-// counting bits is slow on AMD processors.
-func varintSize(u uint64) int {
-	switch {
-	case u < 1<<7:
-		return 1
-	case u < 1<<14:
-		return 2
-	}
-	return (bits.Len64(u) + 6) / 7
-}
+// varintSize is ceil(bits/7) without a division; 9/64 is close enough to 1/7
+// for up to 64 bits.
+func varintSize(u uint64) int { return (bits.Len64(u|1)*9 + 64) >> 6 }
 
 func putVarint(out []byte, at int, u uint64) int {
 	for ; u >= 0x80; u >>= 7 {
